@@ -1,0 +1,1 @@
+eddy_component(base PACKAGES libxxhash)

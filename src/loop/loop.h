@@ -1,0 +1,53 @@
+/* The loop as the layers above it use it: handles that are embedded in their owners, so that they
+ * cost no allocation. All calls are for the loop's own thread, unless they say otherwise. */
+#ifndef EDDY_LOOP_LOOP_H
+#define EDDY_LOOP_LOOP_H
+
+#include <eddy/loop.h>
+
+#include "base/list.h"
+
+/* A one-shot timer. Zeroed, it is stopped. It does not keep its loop alive. */
+typedef struct eddy__alarm {
+    eddy_instant due;
+    void (*ring)(struct eddy__alarm *alarm);
+    eddy_loop *loop; /* NULL while stopped */
+    uint32_t heap_index;
+} eddy__alarm;
+
+/* Sets or moves the alarm. It rings no earlier than `due`, to well under a millisecond. */
+void eddy__alarm_set(eddy_loop *loop, eddy__alarm *alarm, eddy_instant due,
+                     void (*ring)(eddy__alarm *alarm));
+void eddy__alarm_stop(eddy__alarm *alarm);
+
+static inline bool eddy__alarm_is_set(const eddy__alarm *alarm)
+{
+    return alarm->loop != NULL;
+}
+
+/* Work put off until the loop has run this pass's callbacks. Deferred work, with any that it
+ * defers in turn, runs in order before output is written and the loop waits. */
+typedef struct eddy__deferred {
+    eddy__link link;
+    void (*run)(struct eddy__deferred *deferred);
+} eddy__deferred;
+
+/* Does nothing if `deferred` is queued already. */
+void eddy__defer(eddy_loop *loop, eddy__deferred *deferred, void (*run)(eddy__deferred *deferred));
+
+static inline void eddy__deferred_cancel(eddy__deferred *deferred)
+{
+    eddy__link_remove(&deferred->link);
+}
+
+/* A message to a loop. It belongs to that loop from eddy__loop_send() until `deliver` is called. */
+typedef struct eddy__message {
+    struct eddy__message *next;
+    void (*deliver)(struct eddy__message *message);
+} eddy__message;
+
+/* From any thread. One sender's messages arrive in order. */
+void eddy__loop_send(eddy_loop *loop, eddy__message *message,
+                     void (*deliver)(eddy__message *message));
+
+#endif
