@@ -5,9 +5,13 @@
 #include <eddy/arena.h>
 #include <eddy/buffer.h>
 #include <eddy/clock.h>
+#include <eddy/json.h>
 #include <eddy/log.h>
 #include <eddy/loop.h>
+#include <eddy/metrics.h>
 #include <eddy/slice.h>
 #include <eddy/status.h>
+#include <eddy/timestamp.h>
+#include <eddy/utf8.h>
 
 #endif
