@@ -1,0 +1,1 @@
+eddy_component(pgwire USES base PACKAGES libcrypto libidn)
