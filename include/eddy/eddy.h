@@ -6,11 +6,14 @@
 #include <eddy/buffer.h>
 #include <eddy/clock.h>
 #include <eddy/json.h>
+#include <eddy/limiter.h>
 #include <eddy/log.h>
 #include <eddy/loop.h>
 #include <eddy/metrics.h>
 #include <eddy/slice.h>
 #include <eddy/status.h>
+#include <eddy/stream.h>
+#include <eddy/task.h>
 #include <eddy/timestamp.h>
 #include <eddy/utf8.h>
 
