@@ -7,11 +7,13 @@
 #include <eddy/clock.h>
 #include <eddy/json.h>
 #include <eddy/limiter.h>
+#include <eddy/lane.h>
 #include <eddy/log.h>
 #include <eddy/loop.h>
 #include <eddy/metrics.h>
 #include <eddy/slice.h>
 #include <eddy/status.h>
+#include <eddy/threads.h>
 #include <eddy/stream.h>
 #include <eddy/task.h>
 #include <eddy/timestamp.h>

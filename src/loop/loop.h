@@ -50,4 +50,20 @@ typedef struct eddy__message {
 void eddy__loop_send(eddy_loop *loop, eddy__message *message,
                      void (*deliver)(eddy__message *message));
 
+/* A module's state on each loop. Declare one key, static and not const. */
+typedef struct {
+    size_t size;
+    void (*init)(void *state, eddy_loop *loop); /* may be NULL */
+    void (*destroy)(void *state);               /* may be NULL */
+    _Atomic unsigned slot;                      /* leave it 0 */
+} eddy__local_key;
+
+/* This loop's state for `key`: zeroed and given to `init` at first use. eddy_loop_free() destroys
+ * the states, newest first, while the loop still works; `destroy` may close connections. */
+void *eddy__loop_local(eddy_loop *loop, eddy__local_key *key);
+
+/* From any thread: visits every loop of the process. None is freed meanwhile, so `visit` may send
+ * it a message, which will be delivered. */
+void eddy__loops_each(void (*visit)(eddy_loop *loop, void *arg), void *arg);
+
 #endif

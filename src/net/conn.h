@@ -1,12 +1,15 @@
 /* One connection type for TCP, Unix sockets and TLS. It belongs to one loop.
  *
  * No call here runs a handler's callback before it returns, and any of them, closing included, may
- * be made from inside a callback. An idle connection holds no buffer. */
+ * be made from inside a callback. An idle connection holds no buffer. An open connection does
+ * not keep its loop alive; a closing one does until its output is written. */
 #ifndef EDDY_NET_CONN_H
 #define EDDY_NET_CONN_H
 
 #include <eddy/buffer.h>
 #include <eddy/loop.h>
+
+#include "net/address.h"
 
 typedef struct eddy__conn eddy__conn;
 
@@ -32,6 +35,9 @@ typedef struct {
     void (*on_end)(void *owner, eddy_status why);
 } eddy__conn_handler;
 
+/* Takes over `fd`, a connected stream socket or one end of a pipe, and makes it non-blocking. */
+eddy__conn *eddy__conn_wrap(eddy_loop *loop, int fd);
+
 /* Starts reading, or passes the connection to a new owner. `handler` is borrowed. */
 void eddy__conn_set_handler(eddy__conn *conn, const eddy__conn_handler *handler, void *owner);
 
@@ -54,6 +60,17 @@ static inline void eddy__conn_write(eddy__conn *conn, eddy_slice bytes)
 /* If true, stop whatever feeds this connection until on_drain. */
 bool eddy__conn_is_congested(eddy__conn *conn);
 
+/* Bytes of output that the kernel has not yet taken, and that it has taken since the start. */
+size_t eddy__conn_unsent(const eddy__conn *conn);
+uint64_t eddy__conn_sent(const eddy__conn *conn);
+
+/* Asks for one on_drain when no output is unsent, even if that is so already. */
+void eddy__conn_await_flush(eddy__conn *conn);
+
+/* Ends the output after what is queued, so that the peer reads an end of file. Reading goes on.
+ * To end a pipe, close it. */
+void eddy__conn_shutdown(eddy__conn *conn);
+
 /* Both end the callbacks at once and free the connection later. Closing first writes what is
  * queued, for a bounded time; aborting drops it. */
 void eddy__conn_close(eddy__conn *conn);
@@ -65,5 +82,13 @@ void eddy__conn_detach(eddy__conn *conn, void (*detached)(void *arg), void *arg)
 void eddy__conn_attach(eddy__conn *conn, eddy_loop *loop);
 
 int eddy__conn_fd(const eddy__conn *conn);
+eddy_loop *eddy__conn_loop(const eddy__conn *conn);
+
+/* These ask the kernel. An address that it no longer knows is left zeroed. */
+void eddy__conn_peer_address(const eddy__conn *conn, eddy__address *address);
+void eddy__conn_local_address(const eddy__conn *conn, eddy__address *address);
+
+/* The process at the other end of a Unix socket. False for any other connection. */
+bool eddy__conn_peer_credentials(const eddy__conn *conn, struct ucred *credentials);
 
 #endif
