@@ -22,6 +22,7 @@ typedef struct {
 
     int stage;
     eddy_buffer transcript;
+    size_t final_size; /* of our last message, with which the transcript ends */
 } eddy__login;
 
 /* Takes the body of an Authentication ('R') message and appends any answer to `out`. A secret that
