@@ -5,17 +5,20 @@
 #include <eddy/arena.h>
 #include <eddy/buffer.h>
 #include <eddy/clock.h>
+#include <eddy/env.h>
+#include <eddy/http.h>
 #include <eddy/json.h>
-#include <eddy/limiter.h>
 #include <eddy/lane.h>
+#include <eddy/limiter.h>
 #include <eddy/log.h>
 #include <eddy/loop.h>
 #include <eddy/metrics.h>
+#include <eddy/service.h>
 #include <eddy/slice.h>
 #include <eddy/status.h>
-#include <eddy/threads.h>
 #include <eddy/stream.h>
 #include <eddy/task.h>
+#include <eddy/threads.h>
 #include <eddy/timestamp.h>
 #include <eddy/utf8.h>
 
