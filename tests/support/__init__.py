@@ -1,0 +1,1 @@
+"""Servers, processes and clients for the tests, the benchmarks and ./run."""
