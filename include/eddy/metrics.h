@@ -80,7 +80,7 @@ typedef struct eddy_scrape eddy_scrape;
 /* Runs the collectors and reads every series. The result belongs to `arena`. */
 eddy_scrape *eddy_metrics_scrape(eddy_arena *arena);
 
-/* The samples of the metric `name`, oldest series first; NULL past the last. */
+/* The samples of the metric `name`; NULL past the last. */
 const eddy_sample *eddy_scrape_sample(const eddy_scrape *scrape, const char *name, size_t index);
 
 /* All samples of the metric `name` added up, without labels. Zeroed if there are none. */
