@@ -96,7 +96,8 @@ static struct date date_of(int64_t days_since_1970)
         MARCH_OF_YEAR_0_TO_1970 = 719468,
         FOUR_YEAR_DAYS = 1461,
     };
-    uint32_t days = (uint32_t)(days_since_1970 + MARCH_OF_YEAR_0_TO_1970) + CYCLES_BACK * CYCLE_DAYS;
+    uint32_t days =
+        (uint32_t)(days_since_1970 + MARCH_OF_YEAR_0_TO_1970) + CYCLES_BACK * CYCLE_DAYS;
     uint32_t century = (4 * days + 3) / CYCLE_DAYS;
     uint32_t in_century = (4 * days + 3) % CYCLE_DAYS / 4;
     uint32_t year = 100 * century + (4 * in_century + 3) / FOUR_YEAR_DAYS;

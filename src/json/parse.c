@@ -30,7 +30,8 @@ struct survey {
 };
 
 /* Returns how many bytes of the escape at `at` to pass over. A lone surrogate is well-formed JSON
- * but not text: jansson would refuse the whole document, while as U+0000 it is one field's fault. */
+ * but not text: jansson would refuse the whole document, while as U+0000 it is one field's fault.
+ */
 static size_t pass_escape(struct survey *survey, size_t at)
 {
     eddy_slice escape = eddy_slice_skip(survey->text, at);
@@ -74,7 +75,8 @@ static eddy_status explain(const json_error_t *error)
 {
     switch (json_error_code(error)) {
     case json_error_numeric_overflow:
-        return eddy_fail(EDDY_ELIMIT, "the JSON has too large a number at byte %d", error->position);
+        return eddy_fail(EDDY_ELIMIT, "the JSON has too large a number at byte %d",
+                         error->position);
     case json_error_null_byte_in_key:
         return eddy_fail(EDDY_ELIMIT, "the JSON has a key with U+0000 or a lone surrogate");
     case json_error_invalid_utf8:

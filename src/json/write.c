@@ -38,7 +38,7 @@ static inline size_t plain_length(eddy_slice text)
 static void append_escape(eddy_buffer *out, char byte)
 {
     static const char letters[] = {
-        ['\b'] = 'b', ['\f'] = 'f', ['\n'] = 'n', ['\r'] = 'r',
+        ['\b'] = 'b', ['\f'] = 'f', ['\n'] = 'n',  ['\r'] = 'r',
         ['\t'] = 't', ['"'] = '"',  ['\\'] = '\\',
     };
     char letter = letters[(uint8_t)byte];

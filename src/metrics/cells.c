@@ -18,7 +18,8 @@ struct page {
     char after[CACHE_LINE];
 };
 
-/* One thread's cells. When the thread ends, the next new one takes over the shard and its counts. */
+/* One thread's cells. When the thread ends, the next new one takes over the shard and its counts.
+ */
 struct shard {
     struct shard *next;
     atomic_bool taken;

@@ -57,7 +57,8 @@ static eddy__scraped_metric *metric_of(eddy_scrape *scrape, const eddy__family *
 
 static eddy_sample *sample_of(eddy_scrape *scrape, eddy__scraped_metric *metric, eddy_slice key)
 {
-    struct keyed_sample *keyed = EDDY__TABLE_FIND(&metric->by_key, key, struct keyed_sample, by_key);
+    struct keyed_sample *keyed =
+        EDDY__TABLE_FIND(&metric->by_key, key, struct keyed_sample, by_key);
     if (keyed != NULL)
         return &keyed->sample;
     keyed = eddy_arena_zalloc(scrape->arena, 1, sizeof(*keyed));

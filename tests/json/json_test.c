@@ -52,7 +52,8 @@ static void every_ascii_byte_survives_at_every_position(void **state)
             eddy_json_slice(&(eddy_json){.out = &out}, NULL, (eddy_slice){text, len});
             const eddy_json_value *value;
             assert_int_equal(parse(eddy_buffer_text(&out), &value), EDDY_OK);
-            assert_true(eddy_slice_equal(eddy_json_get_slice(value, NULL), (eddy_slice){text, len}));
+            assert_true(
+                eddy_slice_equal(eddy_json_get_slice(value, NULL), (eddy_slice){text, len}));
             eddy_buffer_free(&out);
         }
     }
@@ -72,8 +73,8 @@ static void parsed_values_are_read_and_copied(void **state)
     assert_null(eddy_json_at(eddy_json_get(value, "missing"), 0));
     eddy_buffer out = {0};
     eddy_json_copy(&(eddy_json){.out = &out}, NULL, value);
-    assert_written(
-        &out, "{\"n\":9007199254740993,\"r\":2,\"l\":[1.5,null,false],\"s\":\"🚀 \\\\ud800\"}");
+    assert_written(&out,
+                   "{\"n\":9007199254740993,\"r\":2,\"l\":[1.5,null,false],\"s\":\"🚀 \\\\ud800\"}");
 }
 
 static void bad_documents_are_refused(void **state)
@@ -87,7 +88,9 @@ static void bad_documents_are_refused(void **state)
     assert_int_equal(parse("{\"password\": hunter2}", &value), EDDY_EPROTOCOL);
     assert_null(strstr(eddy_last_error(), "hunter"));
 
-    enum { DEPTH = EDDY_JSON_MAX_DEPTH + 1 };
+    enum {
+        DEPTH = EDDY_JSON_MAX_DEPTH + 1
+    };
     char nested[2 * DEPTH + 1] = {0};
     memset(nested, '[', DEPTH);
     assert_int_equal(parse(nested, &value), EDDY_EPROTOCOL);
@@ -127,7 +130,8 @@ static void faults_name_their_field(void **state)
         {"{\"id\":10}", "id", "id must be from 1 to 9"},
         {"{\"id\":1,\"name\":null}", "name", "name must be a string"},
         {"{\"id\":1,\"name\":\"abc\"}", "name", "name must have from 1 to 2 characters"},
-        {"{\"id\":1,\"name\":\"\\udc00\"}", "name", "name must not hold U+0000 or a lone surrogate"},
+        {"{\"id\":1,\"name\":\"\\udc00\"}", "name",
+         "name must not hold U+0000 or a lone surrogate"},
         {"{\"id\":1,\"size\":\"s\"}", "size", "size must be one of S, M"},
         {"{\"id\":1,\"list\":[2,3]}", "list", "list[1] must be even"},
         {"{\"id\":1,\"list\":[2,2.0]}", "list", "list must not hold an item twice"},
