@@ -4,8 +4,10 @@
 #define EDDYPOOL_CONFIG_CONFIG_H
 
 #include <eddy/arena.h>
+#include <eddy/buffer.h>
 
 #include "config/settings.h"
+#include "net/tls.h"
 
 #include <stdatomic.h>
 
@@ -23,10 +25,27 @@ struct config {
     struct entries databases, users, peers;
     /* What the files that the settings name hold: users, HBA rules, maps and certificates. */
     struct login_rules *login;
+    eddy__tls_context *server_tls; /* NULL if it is disabled */
+
+    eddy_buffer warnings; /* lines to log when the snapshot comes into use */
+    bool *given_without_effect; /* for each of setting_keys */
 
     eddy_arena *arena; /* holds all of the above, and ends with the last reference */
     atomic_int references;
 };
+
+#define ENTRIES_EACH(entries, type, item)                                                          \
+    EDDY__LIST_EACH(&(entries)->in_order, const type, entry.in_order, item)
+
+/* Reads the file and those that it names. Where the `running` snapshot is not NULL, the settings
+ * that need a restart keep their values from it. A fault reads "FILE:LINE: cause". The caller holds
+ * one reference. */
+EDDY_MUST_CHECK eddy_status config_load(const char *path, const struct config *running,
+                                        const struct config **config);
+
+/* A copy of `running` with one setting changed. */
+EDDY_MUST_CHECK eddy_status config_set(const struct config *running, const char *name,
+                                       const char *value, const struct config **config);
 
 /* Both from any thread. config_retain() returns its argument. */
 const struct config *config_retain(const struct config *config);

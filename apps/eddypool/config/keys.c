@@ -118,7 +118,7 @@ static const struct key settings[] = {
     KEY(max_user_client_connections, "0", "Most clients of one user; 0 is no limit"),
     KEY(max_user_connections, "0", "Most servers of one user; 0 is no limit"),
     KEY(min_pool_size, "0", "Servers kept open in a pool that has a client or a forced user"),
-    KEY(peer_id, "0", "This process's number among [peers]; 0 means none", .most = 16383),
+    KEY(peer_id, "0", "This process's number among [peers]; 0 means none", .most = PEER_ID_LIMIT),
     KEY(pidfile, "", "File that holds the process id; `-d` needs one", KEY_FIXED),
     KEY(pkt_buf, "4096", "Buffers are sized as needed", KEY_FIXED | KEY_NO_EFFECT),
     CHOICE(pool_mode, pool_modes, "session", "After what a client gives its server back"),

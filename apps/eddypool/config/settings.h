@@ -35,6 +35,10 @@ enum load_balance {
     BALANCE_ROUND_ROBIN,
 };
 
+enum {
+    PEER_ID_LIMIT = 16383
+};
+
 /* The client_tls* or the server_tls* keys. */
 struct tls_settings {
     int sslmode;
