@@ -3,6 +3,7 @@
 #define EDDY_EDDY_H
 
 #include <eddy/arena.h>
+#include <eddy/breaker.h>
 #include <eddy/buffer.h>
 #include <eddy/clock.h>
 #include <eddy/env.h>

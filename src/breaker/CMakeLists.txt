@@ -1,0 +1,1 @@
+eddy_component(breaker USES base)
