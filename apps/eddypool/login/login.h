@@ -55,7 +55,8 @@ struct login_handler {
     /* The owner sends AuthenticationOk, or refuses the database, which need not exist. */
     void (*on_authenticated)(void *owner, const struct login_result *result);
     void (*on_cancel_request)(void *owner, eddy__pg_cancel_key key);
-    /* `reason` is for "closing because", and with `tell_client` also for a FATAL 08P01. */
+    /* `reason` is for "closing because", and with `tell_client` also for a FATAL 08P01. It is NULL
+     * if the peer left without a word, as health checks do, which is not worth a line. */
     void (*on_failed)(void *owner, const char *reason, bool tell_client);
 };
 
