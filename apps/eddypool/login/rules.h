@@ -4,8 +4,28 @@
 #define EDDYPOOL_LOGIN_RULES_H
 
 #include "config/settings.h"
+#include "login/hba.h"
+#include "login/userlist.h"
+#include "net/tls.h"
 
-struct login_rules;
+#include <stdatomic.h>
+
+#define POSTGRESQL_ALPN "postgresql"
+
+struct login_rules {
+    struct userlist users;
+    struct ident ident;
+    struct hba hba;
+    struct method method;   /* unless auth_type is hba */
+    eddy__tls_context *tls; /* NULL if client_tls_sslmode is disable */
+
+    /* Under md5, a user with a SCRAM secret is asked for SCRAM. An unknown user must be asked for
+     * whatever real ones are, or the question would give them away. */
+    atomic_bool scram_is_usual;
+
+    eddy_arena *arena;
+    atomic_int references;
+};
 
 /* Reads the files and checks that the settings fit together. It changes nothing else, and keeps no
  * pointer into `settings`. A fault in a file reads "FILE:LINE: cause". The caller holds one

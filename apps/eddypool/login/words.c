@@ -1,0 +1,78 @@
+#include "login/words.h"
+
+#include "base/ascii.h"
+
+enum form {
+    WORD,
+    ITEM,
+    QUOTED,
+};
+
+static bool ends_word(char c, enum form form)
+{
+    if (form == QUOTED)
+        return c != '"';
+    return eddy__ascii_is_space(c) || c == '#' || (form == ITEM && c == ',');
+}
+
+static void unquote(char *text)
+{
+    bool inside = false;
+    char *out = text;
+    for (const char *in = text; *in != '\0'; in++) {
+        if (*in != '"')
+            *out++ = *in;
+        else if (inside && in[1] == '"')
+            *out++ = *in++;
+        else
+            inside = !inside;
+    }
+    explicit_bzero(out, strlen(out));
+}
+
+static bool take(struct words *words, enum form form, struct word *word)
+{
+    eddy_slice rest = eddy_slice_trim(words->rest);
+    size_t len = 0;
+    bool inside = false;
+    for (; len < rest.len && (inside || !ends_word(rest.data[len], form)); len++)
+        inside ^= rest.data[len] == '"';
+    words->unclosed |= inside;
+    if (len == 0 || inside)
+        return false;
+
+    char *text = eddy_arena_copy(words->arena, eddy_slice_first(rest, len));
+    *word = (struct word){.text = text, .quoted = text[0] == '"'};
+    unquote(text);
+    words->rest = eddy_slice_trim(eddy_slice_skip(rest, len));
+    word->more = form == ITEM && eddy_slice_starts(words->rest, ",");
+    if (word->more)
+        words->rest = eddy_slice_skip(words->rest, 1);
+    return true;
+}
+
+bool words_next(struct words *words, struct word *word)
+{
+    return take(words, WORD, word);
+}
+
+bool words_next_item(struct words *words, struct word *word)
+{
+    return take(words, ITEM, word);
+}
+
+bool words_next_quoted(struct words *words, struct word *word)
+{
+    return take(words, QUOTED, word);
+}
+
+bool word_is_keyword(struct word word, const char *keyword)
+{
+    return !word.quoted && eddy_slice_is_nocase(eddy_slice_of(word.text), keyword);
+}
+
+bool words_ended(const struct words *words)
+{
+    eddy_slice rest = eddy_slice_trim(words->rest);
+    return rest.len == 0 || rest.data[0] == '#';
+}
