@@ -50,7 +50,7 @@ def as_account(account: Optional[str]) -> list[str]:
 def environment(extra: Optional[Mapping[str, object]] = None) -> dict[str, str]:
     """Ours without the user's PG* variables, plus `extra`, in which None unsets."""
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("PG")}
-    merged = {**_SANITIZER_OPTIONS, **inherited, **(extra or {})}
+    merged: dict[str, object] = {**_SANITIZER_OPTIONS, **inherited, **(extra or {})}
     return {name: str(value) for name, value in merged.items() if value is not None}
 
 

@@ -1,0 +1,8 @@
+# programs/NAME.c is bin/bench_NAME.
+file(GLOB sources CONFIGURE_DEPENDS programs/*.c)
+foreach(source ${sources})
+    cmake_path(GET source STEM name)
+    add_executable(bench_${name} ${source})
+    target_include_directories(bench_${name} PRIVATE ${PROJECT_SOURCE_DIR}/src)
+    target_link_libraries(bench_${name} PRIVATE eddy::eddy)
+endforeach()
