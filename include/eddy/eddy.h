@@ -5,6 +5,7 @@
 #include <eddy/arena.h>
 #include <eddy/breaker.h>
 #include <eddy/buffer.h>
+#include <eddy/client.h>
 #include <eddy/clock.h>
 #include <eddy/env.h>
 #include <eddy/http.h>
