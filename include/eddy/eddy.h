@@ -15,6 +15,8 @@
 #include <eddy/log.h>
 #include <eddy/loop.h>
 #include <eddy/metrics.h>
+#include <eddy/pg.h>
+#include <eddy/pg_value.h>
 #include <eddy/service.h>
 #include <eddy/slice.h>
 #include <eddy/status.h>

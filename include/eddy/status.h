@@ -28,6 +28,7 @@
     X(EDDY_EBREAKER, "circuit breaker is open")                                                    \
     X(EDDY_EPOOLWAIT, "no database connection came free in time")                                  \
     X(EDDY_ESQL, "the database refused the statement")                                             \
+    X(EDDY_ESTOPPED, "the database stopped the statement")                                         \
     X(EDDY_EROWS, "unexpected number of rows")                                                     \
     X(EDDY_EREFUSED, "request refused")                                                            \
     X(EDDY_EUNKNOWN, "outcome unknown")
