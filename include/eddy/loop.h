@@ -28,8 +28,8 @@ enum {
 };
 
 /* Makes the calling thread's loop. The caller frees it, on the same thread; that first runs the
- * messages and one-off callbacks that are still queued. SIGPIPE is ignored from here on, unless the
- * program handles it.
+ * messages and one-off callbacks that are still queued, and waits for the loop's lane jobs. SIGPIPE
+ * is ignored from here on, unless the program handles it.
  *
  * EDDY_EINVAL   EDDY_IO names no back end, or the thread has a loop
  * EDDY_ELIMIT   there are EDDY_LOOP_LIMIT loops

@@ -7,6 +7,8 @@
 
 #include "base/list.h"
 
+#include <sys/types.h>
+
 /* A one-shot timer. Zeroed, it is stopped. It does not keep its loop alive. */
 typedef struct eddy__alarm {
     eddy_instant due;
@@ -40,6 +42,20 @@ static inline void eddy__deferred_cancel(eddy__deferred *deferred)
     eddy__link_remove(&deferred->link);
 }
 
+/* As eddy__defer(), but for writing output: it runs after all deferred work, just before the loop
+ * looks for events. What it queues waits for the next pass. */
+void eddy__defer_output(eddy_loop *loop, eddy__deferred *deferred,
+                        void (*run)(eddy__deferred *deferred));
+
+/* As eddy__defer(), but it runs only if it is still queued when the loop is being freed. */
+void eddy__defer_to_end(eddy_loop *loop, eddy__deferred *deferred,
+                        void (*run)(eddy__deferred *deferred));
+
+/* As eddy_loop_ref(), for something that the kernel or another thread is sure to hand back:
+ * eddy_loop_free() waits for it too. */
+void eddy__loop_hold(eddy_loop *loop);
+void eddy__loop_unhold(eddy_loop *loop);
+
 /* A message to a loop. It belongs to that loop from eddy__loop_send() until `deliver` is called. */
 typedef struct eddy__message {
     struct eddy__message *next;
@@ -61,6 +77,12 @@ typedef struct {
 /* This loop's state for `key`: zeroed and given to `init` at first use. eddy_loop_free() destroys
  * the states, newest first, while the loop still works; `destroy` may close connections. */
 void *eddy__loop_local(eddy_loop *loop, eddy__local_key *key);
+
+/* What a watchdog needs, from any thread: when the loop last woke, or 0 while it sleeps or is not
+ * running; its thread; and how many ticks and microtasks it has run since its last callback. */
+eddy_instant eddy__loop_busy_since(const eddy_loop *loop);
+pid_t eddy__loop_thread_id(const eddy_loop *loop);
+uint64_t eddy__loop_tick_streak(const eddy_loop *loop);
 
 /* From any thread: visits every loop of the process. None is freed meanwhile, so `visit` may send
  * it a message, which will be delivered. */

@@ -1,0 +1,1 @@
+eddy_component(loop USES base PACKAGES liburing)

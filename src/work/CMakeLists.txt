@@ -1,0 +1,1 @@
+eddy_component(work USES loop)
