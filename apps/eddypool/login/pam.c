@@ -31,7 +31,8 @@ eddy_status pam_login_check(const char *user, const char *password, const char *
 {
     struct pam_conv conversation = {converse, (void *)password};
     pam_handle_t *handle = NULL;
-    int result = pam_start(SERVICE, user, &conversation, &handle);
+    int result =
+        pam_start_confdir(SERVICE, user, &conversation, secure_getenv("EDDYPOOL_PAM_DIR"), &handle);
     if (result != PAM_SUCCESS)
         return eddy_fail(EDDY_ESYSTEM, "pam_start() failed: %s", pam_strerror(NULL, result));
 
