@@ -24,7 +24,7 @@ def pytest_configure():
 
 def pytest_runtest_setup(item):
     if item.get_closest_marker("release") and paths.sanitized():
-        pytest.skip("sanitizers change how much memory is used")
+        pytest.skip("needs the release build")
 
 
 @pytest.hookimpl(hookwrapper=True)

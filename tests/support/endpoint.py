@@ -21,13 +21,11 @@ PASSWORDS = {
 
 
 class Endpoint:
-    def __init__(self, port: int, dbname: str, user: str = "postgres", host: str = HOST) -> None:
+    def __init__(self, port: int, dbname: str, user: str = "postgres", host: str = HOST,
+                 password: Optional[str] = None) -> None:
         self.host, self.port, self.dbname, self.user = host, port, dbname, user
+        self.password = PASSWORDS.get(user, "") if password is None else password
         self._clients: list[Any] = []
-
-    @property
-    def password(self) -> str:
-        return PASSWORDS.get(self.user, "")
 
     @property
     def url(self) -> str:
@@ -47,7 +45,8 @@ class Endpoint:
         """A psycopg connection in autocommit. `options` are libpq's or psycopg's."""
         user = options.get("user", self.user)
         defaults = {"host": self.host, "port": self.port, "dbname": self.dbname, "user": user,
-                    "password": PASSWORDS.get(user), "sslmode": "disable", "autocommit": True}
+                    "password": PASSWORDS.get(user) if "user" in options else self.password,
+                    "sslmode": "disable", "autocommit": True}
         connection = psycopg.connect(**{**defaults, **options})
         self._clients.append(connection)
         return connection

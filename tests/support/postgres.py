@@ -90,6 +90,10 @@ class Server(Endpoint):
         self.stop(mode)
         self.start()
 
+    def copy_for_replica(self, data: Path) -> None:
+        self.tool("pg_basebackup", "--pgdata", data, "--checkpoint=fast", "--no-sync",
+                  "--write-recovery-conf")
+
 
 class Cluster(Server):
     """A running, throwaway server with the roles of PASSWORDS, and TLS if given an authority."""
@@ -102,8 +106,7 @@ class Cluster(Server):
         self._own_settings = settings
         self._numbers = itertools.count(1)
         if primary:
-            primary.tool("pg_basebackup", "--pgdata", self.data, "--checkpoint=fast", "--no-sync",
-                         "--write-recovery-conf")
+            primary.copy_for_replica(self.data)
         else:
             shutil.copytree(_test_template(), self.data)
             (self.data / "pg_hba.conf").write_text(TEST_HBA)
