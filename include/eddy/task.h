@@ -12,13 +12,13 @@
 #define EDDY_TASK_H
 
 #include <eddy/arena.h>
+#include <eddy/lane.h>
 #include <eddy/loop.h>
 
 typedef struct eddy_task eddy_task;
 typedef struct eddy_group eddy_group;
 typedef struct eddy_channel eddy_channel;
 typedef struct eddy_semaphore eddy_semaphore;
-typedef struct eddy_lane eddy_lane;
 
 typedef eddy_status (*eddy_task_fn)(void *arg);
 
@@ -83,7 +83,8 @@ void eddy_group_start(eddy_group *group, const eddy_task_options *options, eddy_
                       void *arg);
 
 /* Waits until every child has ended, and returns the first failure with its message. If the caller
- * is canceled or late, it cancels the children and still waits for them. The group can be reused. */
+ * is canceled or late, it cancels the children and still waits for them. The group can be reused.
+ */
 EDDY_MUST_CHECK eddy_status eddy_group_wait(eddy_group *group);
 
 /* Cancels the children. Their EDDY_ECANCELED does not count as a failure. */
@@ -117,6 +118,9 @@ void eddy_semaphore_free(eddy_semaphore *semaphore);
 /* Waits for a permit, first in, first out. It is the task's until released or the task ends. */
 EDDY_MUST_CHECK eddy_status eddy_semaphore_acquire(eddy_semaphore *semaphore);
 void eddy_semaphore_release(eddy_semaphore *semaphore);
+
+/* As eddy_semaphore_acquire(), but never waits. EDDY_EBUSY: no permit is free. */
+EDDY_MUST_CHECK eddy_status eddy_semaphore_try_acquire(eddy_semaphore *semaphore);
 
 /* Lanes */
 

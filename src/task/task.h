@@ -24,8 +24,12 @@ void eddy__task_set_deadline(eddy_task *task, eddy_instant deadline);
 /* Suspends the running task. `awaited` names the wait for diagnosis and error messages, in words
  * that follow "waiting for", and is borrowed for the call. Returns EDDY_OK if and only if
  * eddy__task_wake() was called meanwhile, even if the task was canceled too, so whatever the waker
- * handed over is never lost. Otherwise EDDY_ETIMEDOUT or EDDY_ECANCELED, perhaps without waiting. */
+ * handed over is never lost. Otherwise EDDY_ETIMEDOUT or EDDY_ECANCELED, perhaps without waiting.
+ */
 EDDY_MUST_CHECK eddy_status eddy__task_park(const char *awaited);
+
+/* Fails as eddy__task_park() would before it waits. For calls that may not need to wait. */
+EDDY_MUST_CHECK eddy_status eddy__task_may_wait(const char *awaited);
 
 /* As eddy__task_park(), but also returns EDDY_OK at `until`. */
 EDDY_MUST_CHECK eddy_status eddy__task_park_until(const char *awaited, eddy_instant until);

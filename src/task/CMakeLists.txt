@@ -1,0 +1,1 @@
+eddy_component(task USES base loop work)

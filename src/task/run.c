@@ -1,0 +1,35 @@
+#include "task/state.h"
+
+struct program {
+    eddy_task_fn run;
+    void *arg;
+    eddy_status status;
+    eddy__error_slot error;
+};
+
+static void stop_loop(void *loop)
+{
+    eddy_loop_stop(loop);
+}
+
+static eddy_status run_program(void *arg)
+{
+    struct program *program = arg;
+    program->status = program->run(program->arg);
+    program->error = eddy__task_running()->error;
+    return EDDY_OK;
+}
+
+eddy_status eddy_run(eddy_task_fn run, void *arg)
+{
+    eddy_loop *loop;
+    EDDY_TRY(eddy_loop_new(&loop));
+    struct program program = {run, arg, EDDY_EBUSY, {"the main task could not start"}};
+    eddy_task *task = eddy_task_start(&(eddy_task_options){.name = "main"}, run_program, &program);
+    eddy_arena_defer(task->arena, stop_loop, loop);
+    eddy_loop_run(loop);
+    eddy__task_finish_all();
+    eddy_loop_free(loop);
+    return program.status == EDDY_OK ? EDDY_OK
+                                     : eddy_fail(program.status, "%s", program.error.text);
+}
