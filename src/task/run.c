@@ -29,6 +29,7 @@ eddy_status eddy_run(eddy_task_fn run, void *arg)
     eddy_arena_defer(task->arena, stop_loop, loop);
     eddy_loop_run(loop);
     eddy__task_finish_all();
+    eddy_loop_run(loop); /* for output, children and lane jobs that the tasks left behind */
     eddy_loop_free(loop);
     return program.status == EDDY_OK ? EDDY_OK
                                      : eddy_fail(program.status, "%s", program.error.text);

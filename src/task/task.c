@@ -227,7 +227,7 @@ static void make_ready(eddy_task *task)
     eddy__list_append(&scheduler.ready, &task->ready);
 }
 
-static eddy_instant from_now(eddy_duration duration)
+eddy_instant eddy__from_now(eddy_duration duration)
 {
     eddy_instant now = eddy_clock_now();
     return duration < EDDY_NEVER - now ? now + duration : EDDY_NEVER;
@@ -237,7 +237,7 @@ eddy_task *eddy__task_queue(const eddy_task_options *options, eddy_task_fn run, 
 {
     eddy_task_options chosen = options ? *options : (eddy_task_options){0};
     eddy_task *task =
-        eddy__task_new(chosen.name, chosen.timeout ? from_now(chosen.timeout) : EDDY_NEVER);
+        eddy__task_new(chosen.name, chosen.timeout ? eddy__from_now(chosen.timeout) : EDDY_NEVER);
     if (chosen.stack_size > 0)
         task->stack_size = chosen.stack_size;
     task->run = run;
@@ -306,6 +306,12 @@ static void suspend(eddy_task *task, const char *awaited, bool interruptible)
     task->parked = eddy_loop_now(scheduler.loop);
     eddy__fiber_suspend(task->fiber);
     task->awaited = NULL;
+}
+
+bool eddy__task_is_interrupted(void)
+{
+    const eddy_task *task = eddy__task_running();
+    return task->canceled || task->deadline <= eddy_clock_now();
 }
 
 eddy_status eddy__task_may_wait(const char *awaited)
@@ -378,15 +384,17 @@ void eddy__task_wake_all(eddy__list *queue)
 
 eddy_status eddy_task_sleep(eddy_duration duration)
 {
-    return eddy__task_park_until("a sleep to end", from_now(duration));
+    return eddy__task_park_until("a sleep to end", eddy__from_now(duration));
 }
 
 eddy_status eddy_task_yield(void)
 {
     static const char awaited[] = "its turn";
     eddy_task *task = eddy__task_running();
-    make_ready(task);
-    suspend(task, awaited, false);
+    if (!is_interrupted(task)) {
+        make_ready(task);
+        suspend(task, awaited, false);
+    }
     return is_interrupted(task) ? fail_interrupted(task, awaited) : EDDY_OK;
 }
 
@@ -430,7 +438,7 @@ void eddy__task_set_deadline(eddy_task *task, eddy_instant deadline)
 eddy_instant eddy_task_tighten_deadline(eddy_duration timeout)
 {
     eddy_task *task = eddy__task_running();
-    eddy_instant before = task->deadline, tighter = from_now(timeout);
+    eddy_instant before = task->deadline, tighter = eddy__from_now(timeout);
     if (tighter < before)
         task->deadline = tighter;
     return before;

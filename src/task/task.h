@@ -31,6 +31,12 @@ EDDY_MUST_CHECK eddy_status eddy__task_park(const char *awaited);
 /* Fails as eddy__task_park() would before it waits. For calls that may not need to wait. */
 EDDY_MUST_CHECK eddy_status eddy__task_may_wait(const char *awaited);
 
+/* Whether the running task is canceled or late. It leaves eddy_last_error() alone. */
+bool eddy__task_is_interrupted(void);
+
+/* The time `duration` from now, or EDDY_NEVER if that would overflow. */
+eddy_instant eddy__from_now(eddy_duration duration);
+
 /* As eddy__task_park(), but also returns EDDY_OK at `until`. */
 EDDY_MUST_CHECK eddy_status eddy__task_park_until(const char *awaited, eddy_instant until);
 

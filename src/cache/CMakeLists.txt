@@ -1,0 +1,1 @@
+eddy_component(cache USES base loop task)

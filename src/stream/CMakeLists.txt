@@ -1,0 +1,1 @@
+eddy_component(stream USES base loop work net task PACKAGES zlib libcrypto libxcrypt)
