@@ -5,9 +5,11 @@
 #include <eddy/arena.h>
 #include <eddy/breaker.h>
 #include <eddy/buffer.h>
+#include <eddy/cache.h>
 #include <eddy/client.h>
 #include <eddy/clock.h>
 #include <eddy/env.h>
+#include <eddy/file.h>
 #include <eddy/http.h>
 #include <eddy/json.h>
 #include <eddy/lane.h>
@@ -15,10 +17,13 @@
 #include <eddy/log.h>
 #include <eddy/loop.h>
 #include <eddy/metrics.h>
+#include <eddy/password.h>
 #include <eddy/pg.h>
 #include <eddy/pg_value.h>
+#include <eddy/process.h>
 #include <eddy/service.h>
 #include <eddy/slice.h>
+#include <eddy/stages.h>
 #include <eddy/status.h>
 #include <eddy/stream.h>
 #include <eddy/task.h>

@@ -26,8 +26,9 @@ typedef struct {
 eddy_limiter *eddy_limiter_new(const eddy_limiter_options *options);
 void eddy_limiter_free(eddy_limiter *limiter);
 
-/* Counts one hit on `key`, unless it is refused. It never fails. The in-process limiter never waits; one that is shared
- * through Redis waits, and counts in this process alone while Redis cannot be reached. */
+/* Counts one hit on `key`, unless it is refused. It never fails. The in-process limiter never
+ * waits; one that is shared through Redis waits, and counts in this process alone while Redis
+ * cannot be reached. */
 eddy_limiter_verdict eddy_limiter_hit(eddy_limiter *limiter, eddy_slice key);
 
 /* Takes one hit back, so that, say, only failed logins count. */

@@ -29,7 +29,8 @@ typedef struct {
 } eddy_task_options;
 
 /* Makes a loop, runs `run(arg)` on it as a task, cancels and awaits the tasks that are left, runs
- * the loop until nothing keeps it alive, frees it, and returns the task's status with its message in eddy_last_error(). */
+ * the loop until nothing keeps it alive, frees it, and returns the task's status with its message
+ * in eddy_last_error(). */
 EDDY_MUST_CHECK eddy_status eddy_run(eddy_task_fn run, void *arg);
 
 /* Starts a task without a parent on this thread's loop, which it keeps alive. It begins after the

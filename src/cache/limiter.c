@@ -35,7 +35,8 @@ eddy_limiter *eddy__limiter_new_remote(const eddy_limiter_options *options,
     chosen.window = chosen.window > 0 ? chosen.window : EDDY_SECONDS(60);
     chosen.max_keys = chosen.max_keys ? chosen.max_keys : DEFAULT_MAX_KEYS;
     eddy_limiter *limiter = EDDY__NEW(eddy_limiter);
-    *limiter = (eddy_limiter){chosen, remote, store, .mutex = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP};
+    *limiter =
+        (eddy_limiter){chosen, remote, store, .mutex = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP};
     return limiter;
 }
 
