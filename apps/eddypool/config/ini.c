@@ -1,16 +1,14 @@
 #include "config/ini.h"
 
 #include "base/ascii.h"
+#include "config/endpoints.h"
 #include "config/entries.h"
+#include "config/lines.h"
 #include "config/spelling.h"
 #include "config/value.h"
 
-#include <errno.h>
-#include <stdio.h>
-
 enum {
-    INCLUDE_DEPTH = 10,
-    FILE_LIMIT = 64 * 1024 * 1024,
+    INCLUDE_DEPTH = 10
 };
 
 enum section {
@@ -28,16 +26,10 @@ static const char *const section_names[] = {
     [SECTION_PEERS] = "peers",
 };
 
-struct source {
-    const char *path;
-    unsigned line;
-    eddy_slice rest;
-};
-
 struct reader {
     struct config *config;
     eddy_arena *scratch;
-    struct source sources[1 + INCLUDE_DEPTH]; /* the last one open is being read */
+    struct lines sources[1 + INCLUDE_DEPTH]; /* the last one open is being read */
     size_t depth;
     enum section section;
     unsigned sections_seen;
@@ -45,9 +37,9 @@ struct reader {
 
 static EDDY_PRINTF(2, 3) void warn(struct reader *reader, const char *format, ...)
 {
-    const struct source *source = &reader->sources[reader->depth - 1];
+    const struct lines *source = &reader->sources[reader->depth - 1];
     eddy_buffer *out = &reader->config->warnings;
-    eddy_buffer_printf(out, "%s:%u: ", source->path, source->line);
+    eddy_buffer_printf(out, "%s:%d: ", source->path, source->number);
     va_list args;
     va_start(args, format);
     eddy_buffer_vprintf(out, format, args);
@@ -64,39 +56,12 @@ static void discard_text(void *arg)
     eddy_buffer_free(text);
 }
 
-static eddy_status read_file(const char *path, eddy_buffer *text)
-{
-    FILE *file = fopen(path, "re");
-    if (file == NULL)
-        return eddy_fail_errno(errno, "cannot open %s", path);
-    size_t count = 0;
-    do {
-        count = fread(eddy_buffer_reserve(text, BUFSIZ), 1, BUFSIZ, file);
-        text->len += count;
-    } while (count > 0 && text->len <= FILE_LIMIT);
-    int error = ferror(file) ? errno : 0;
-    (void)fclose(file);
-    if (error != 0)
-        return eddy_fail_errno(error, "cannot read %s", path);
-    if (memchr(text->data, '\0', text->len) != NULL)
-        return eddy_fail(EDDY_EINVAL, "%s holds NUL bytes; save it as UTF-8 text", path);
-    if (text->len > FILE_LIMIT)
-        return eddy_fail(EDDY_ELIMIT, "%s is larger than 64 MiB", path);
-    return EDDY_OK;
-}
-
 static eddy_status open_source(struct reader *reader, eddy_slice path)
 {
     if (reader->depth == EDDY__COUNT(reader->sources))
         return eddy_fail(EDDY_ELIMIT, "%%include is nested more than %d deep", INCLUDE_DEPTH);
-    struct source source = {.path = eddy_arena_copy(reader->scratch, path)};
-    eddy_buffer *text = eddy_arena_zalloc(reader->scratch, 1, sizeof(*text));
-    eddy_arena_defer(reader->scratch, discard_text, text);
-    EDDY_TRY(read_file(source.path, text));
-    source.rest = eddy_slice_of(eddy_buffer_text(text));
-    if (eddy_slice_starts(source.rest, "\xEF\xBB\xBF"))
-        source.rest = eddy_slice_skip(source.rest, 3);
-    reader->sources[reader->depth++] = source;
+    EDDY_TRY(lines_open(&reader->sources[reader->depth], eddy_arena_copy(reader->scratch, path)));
+    reader->depth++;
     return EDDY_OK;
 }
 
@@ -244,7 +209,14 @@ static eddy_status read_database(struct reader *reader, eddy_slice name, eddy_sl
 {
     if (eddy_slice_is(name, CONSOLE_DATABASE))
         return eddy_fail(EDDY_EINVAL, "the database name \"" CONSOLE_DATABASE "\" is reserved");
-    return read_entry(reader, &reader->config->databases, &database_keys, name, pairs);
+    EDDY_TRY(read_entry(reader, &reader->config->databases, &database_keys, name, pairs));
+
+    const struct database_entry *entry = entries_find(&reader->config->databases, name);
+    struct endpoints endpoints;
+    if (eddy_slice_is(eddy_slice_of(entry->auth_dbname), CONSOLE_DATABASE))
+        return eddy_fail(EDDY_EINVAL, "auth_dbname cannot be the console, " CONSOLE_DATABASE);
+    EDDY_TRY(endpoints_of_hosts(entry, &reader->config->settings, reader->scratch, &endpoints));
+    return endpoints_of_replicas(entry, reader->scratch, &endpoints);
 }
 
 static eddy_status read_peer(struct reader *reader, eddy_slice name, eddy_slice pairs)
@@ -305,18 +277,12 @@ static eddy_status read_line(struct reader *reader, eddy_slice line)
 static eddy_status read_sources(struct reader *reader)
 {
     while (reader->depth > 0) {
-        struct source *source = &reader->sources[reader->depth - 1];
-        if (source->rest.len == 0) {
-            reader->depth--;
-            continue;
-        }
-        eddy_slice line = eddy_slice_trim(take_until(&source->rest, "\r\n"));
-        take(&source->rest, "\r");
-        take(&source->rest, "\n");
-        source->line++;
-        if (read_line(reader, line) != EDDY_OK)
-            return eddy_fail(EDDY_EINVAL, "%s:%u: %s", source->path, source->line,
-                             eddy_last_error());
+        struct lines *source = &reader->sources[reader->depth - 1];
+        eddy_slice line = {0};
+        if (!lines_next(source, &line))
+            lines_close(&reader->sources[--reader->depth]);
+        else if (read_line(reader, line) != EDDY_OK)
+            return lines_fail(source, "%s", eddy_last_error());
     }
     if (!(reader->sections_seen & (1U << SECTION_PGBOUNCER | 1U << SECTION_EDDYPOOL)))
         return eddy_fail(EDDY_EINVAL, "%s has no [pgbouncer] section", reader->sources[0].path);
@@ -329,6 +295,8 @@ eddy_status ini_read(const char *path, struct config *config)
     eddy_status status = open_source(&reader, eddy_slice_of(path));
     if (status == EDDY_OK)
         status = read_sources(&reader);
+    while (reader.depth > 0)
+        lines_close(&reader.sources[--reader.depth]);
     eddy_arena_free(reader.scratch);
     return status;
 }
