@@ -33,6 +33,9 @@ EDDY_MUST_CHECK eddy_status eddy__address_parse(const char *host, uint16_t port,
 /* Splits "host:port" or "[v6]:port". The host may be empty. EDDY_EINVAL for anything else. */
 EDDY_MUST_CHECK eddy_status eddy__address_split(eddy_slice text, eddy_slice *host, uint16_t *port);
 
+/* What `fd` is bound to; zeroed if it is not a socket. */
+void eddy__address_of_socket(int fd, eddy__address *address);
+
 static inline bool eddy__address_is_unix(const eddy__address *address)
 {
     return address->any.sa_family == AF_UNIX;

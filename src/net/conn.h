@@ -38,7 +38,8 @@ typedef struct {
 /* Takes over `fd`, a connected stream socket or one end of a pipe, and makes it non-blocking. */
 eddy__conn *eddy__conn_wrap(eddy_loop *loop, int fd);
 
-/* Starts reading, or passes the connection to a new owner. `handler` is borrowed. */
+/* Starts reading, or passes the connection to a new owner. `handler` is borrowed. A pause stays in
+ * force, and a new owner is told of an end that has already come. */
 void eddy__conn_set_handler(eddy__conn *conn, const eddy__conn_handler *handler, void *owner);
 
 /* Stop and restart on_data. Both are cheap, and neither nests. */

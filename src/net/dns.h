@@ -15,14 +15,14 @@ enum {
 };
 
 typedef struct {
-    const char *resolv_conf;    /* default /etc/resolv.conf */
-    const char *servers;        /* "10.0.0.1:5353,[::1]:53", instead of the file's servers */
-    eddy_duration ttl;          /* how long an answer is kept; default 15 s, negative for never */
+    const char *resolv_conf; /* default /etc/resolv.conf */
+    const char *servers;     /* "10.0.0.1:5353,[::1]:53", instead of the file's servers */
+    eddy_duration ttl;       /* how long an answer is kept; default 15 s, negative for not at all */
     eddy_duration negative_ttl; /* the same for "no such name". Other failures are not kept */
     eddy_duration timeout;      /* for a query, with its retries; default 5 s */
 } eddy__dns_options;
 
-/* From any thread, at any time; the options are copied. New servers empty the cache.
+/* From any thread, at any time; the options are copied. New servers expire the cache.
  * EDDY_EINVAL: the file cannot be read, or `servers` is malformed. Nothing has changed then. */
 EDDY_MUST_CHECK eddy_status eddy__dns_configure(const eddy__dns_options *options);
 
@@ -38,10 +38,9 @@ eddy__dns_waiter *eddy__dns_lookup(eddy_loop *loop, const char *host, uint16_t p
                                    eddy_instant deadline, eddy__dns_callback done, void *arg);
 
 /* Likewise asks for the serial number in a zone's SOA record. It is never cached. */
-eddy__dns_waiter *eddy__dns_zone_serial(eddy_loop *loop, const char *zone, eddy_instant deadline,
-                                        void (*done)(void *arg, eddy_status status,
-                                                     uint32_t serial),
-                                        void *arg);
+eddy__dns_waiter *
+eddy__dns_zone_serial(eddy_loop *loop, const char *zone, eddy_instant deadline,
+                      void (*done)(void *arg, eddy_status status, uint32_t serial), void *arg);
 
 /* From the waiter's loop: ends the wait without a callback. The query goes on for the cache. */
 void eddy__dns_cancel(eddy__dns_waiter *waiter);

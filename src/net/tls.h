@@ -10,8 +10,8 @@ typedef struct eddy__tls_context eddy__tls_context;
 /* libpq's sslmode. Whether to use TLS is the caller's choice; here it sets the checks:
  *
  *                  as a client                           as a server
- *   up to REQUIRE  none; but REQUIRE with a `ca_file`    asks for no certificate
- *                  is VERIFY_CA, as in libpq
+ *   up to REQUIRE  none; but REQUIRE with a `ca_file`    with a `ca_file`, checks a certificate
+ *                  is VERIFY_CA, as in libpq             if the client shows one
  *   VERIFY_CA      the chain                             demands a valid certificate
  *   VERIFY_FULL    the chain and the host's name         the same */
 typedef enum {

@@ -1,0 +1,1 @@
+eddy_component(net USES loop PACKAGES openssl libcares)
