@@ -200,7 +200,8 @@ static void submit_account_check(struct login *login)
 static void refuse_password(struct login *login)
 {
     const char *reason = eddy_arena_copy(login->arena, eddy_slice_of(eddy_last_error()));
-    login_log(login, EDDY_LOG_ERROR, "password authentication failed");
+    if (login->challenge.method == EDDY__CHALLENGE_SCRAM) /* PgBouncer's line, for log alerts */
+        login_log(login, EDDY_LOG_ERROR, "password authentication failed");
     login_refuse(login, reason);
 }
 
@@ -258,12 +259,8 @@ static bool certificate_allows(struct login *login)
 /* For the methods that need the user to be in auth_file or auth_query's answer. */
 static void check_user(struct login *login, bool known)
 {
-    if (!known) {
-        login_log(login, EDDY_LOG_ERROR, "no such user: %s", login->startup.user);
-        if (login->config->settings.log_connections)
-            login_log(login, EDDY_LOG_INFO, "login failed: db=%s user=%s", login->startup.database,
-                      login->startup.user);
-    }
+    if (!known)
+        login_log(login, EDDY_LOG_INFO, "no such user: %s", login->startup.user);
     switch (login->method->kind) {
     case METHOD_TRUST:
         admit_if(login, known, "\"trust\" authentication failed");

@@ -2,6 +2,8 @@
 
 #include "login/userlist.h"
 
+#include <sys/utsname.h>
+
 #define EXTENSION_PREFIX "_pq_."
 #define ALWAYS_TRACKED                                                                             \
     "application_name client_encoding DateStyle TimeZone standard_conforming_strings"
@@ -102,19 +104,24 @@ static eddy_status split_options(eddy_arena *arena, const struct settings *setti
                                           "config=val' and '--config=val' are allowed");
 }
 
-static eddy_status add_host_to_name(struct startup *startup, eddy_arena *arena, eddy__conn *conn)
+static const char *describe_origin(eddy_arena *arena, eddy__conn *conn, int listen_port)
+{
+    struct ucred peer;
+    struct utsname machine;
+    if (eddy__conn_peer_credentials(conn, &peer) && uname(&machine) == 0)
+        return eddy_arena_printf(arena, "unix(%d@%s):%d", peer.pid, machine.nodename, listen_port);
+    eddy__address address;
+    eddy__conn_peer_address(conn, &address);
+    return eddy_arena_printf(arena, "%s", eddy__address_text(&address).text);
+}
+
+static eddy_status add_origin_to_name(struct startup *startup, eddy_arena *arena,
+                                      const char *origin)
 {
     eddy_slice key = EDDY_LITERAL("application_name");
     const eddy__session_setting *given = find_setting(startup, key);
-    const char *name = given ? given->value.data : "app";
-
-    struct ucred peer;
-    eddy__address address;
-    eddy__conn_peer_address(conn, &address);
-    if (eddy__conn_peer_credentials(conn, &peer))
-        name = eddy_arena_printf(arena, "%s - unix(%d)", name, peer.pid);
-    else
-        name = eddy_arena_printf(arena, "%s - %s", name, eddy__address_text(&address).text);
+    const char *name =
+        eddy_arena_printf(arena, "%s - %s", given ? given->value.data : "app", origin);
     return put_setting(startup, key, eddy_slice_of(name));
 }
 
@@ -163,5 +170,7 @@ eddy_status startup_read(struct startup *startup, eddy_arena *arena, const eddy_
         return eddy_fail(EDDY_ELIMIT, "username too long");
     if (startup->database == NULL || startup->database[0] == '\0')
         startup->database = startup->user;
-    return settings->application_name_add_host ? add_host_to_name(startup, arena, conn) : EDDY_OK;
+    if (!settings->application_name_add_host)
+        return EDDY_OK;
+    return add_origin_to_name(startup, arena, describe_origin(arena, conn, settings->listen_port));
 }
