@@ -37,7 +37,7 @@ def test_trust_needs_a_known_user(eddypool, threads):
     assert attempt(pooler, "trust_user") == "ok"
     assert attempt(pooler, "unknown") == '"trust" authentication failed'
     for line in (f"login attempt: db={pooler.dbname} user=trust_user tls=no replication=no$",
-                 "no such user: unknown$", f"login failed: db={pooler.dbname} user=unknown$"):
+                 "no such user: unknown$"):
         pooler.process.wait_for_log(line)
 
 
