@@ -54,16 +54,15 @@ static eddy_status look_up(eddy__transfer *transfer)
 }
 
 /* A connection is given up before the host would close it, so that the two seldom cross. */
-static void note_keep_alive(eddy__host *host, const eddy_client_options *client,
-                            const eddy_client_reply *reply)
+static eddy_duration safe_idle_time(const eddy_client_reply *reply, eddy_duration ours)
 {
     const char *header = eddy_client_reply_header(reply, "Keep-Alive");
     const char *field = header ? strcasestr(header, "timeout=") : NULL;
     long seconds = field ? strtol(field + strlen("timeout="), NULL, 10) : 0;
-    host->idle_timeout = client->idle_timeout;
-    if (seconds < 1 || seconds > client->idle_timeout / EDDY_SECONDS(1) + 1)
-        return;
-    host->idle_timeout = seconds == 1 ? EDDY_MILLISECONDS(500) : EDDY_SECONDS(seconds - 1);
+    if (seconds < 1 || seconds > INT32_MAX)
+        return ours;
+    eddy_duration theirs = seconds == 1 ? EDDY_MILLISECONDS(500) : EDDY_SECONDS(seconds - 1);
+    return theirs < ours ? theirs : ours;
 }
 
 static eddy_status exchange(eddy__host *host, eddy__transfer *transfer, eddy_arena *arena,
@@ -82,7 +81,7 @@ static eddy_status exchange(eddy__host *host, eddy__transfer *transfer, eddy_are
     reply->status = (int)http_status;
     EDDY_TRY(status);
     EDDY_TRY(eddy__transfer_finish(transfer, result, arena, reply));
-    note_keep_alive(host, client, reply);
+    eddy__host_set_idle_timeout(host, safe_idle_time(reply, client->idle_timeout));
     return EDDY_OK;
 }
 

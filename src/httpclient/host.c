@@ -239,12 +239,20 @@ static eddy_status take_turn(eddy__host *host, const eddy_client_options *option
     return status;
 }
 
+void eddy__host_set_idle_timeout(eddy__host *host, eddy_duration timeout)
+{
+    host->idle_timeout = timeout;
+    if (host->running == 0)
+        eddy__alarm_set(host->loop, &host->retirement, eddy_loop_now(host->loop) + timeout,
+                        on_idle_timeout);
+}
+
 /* The turn passes straight to the first in the queue, so that no newcomer overtakes it. */
 static void end_turn(eddy__host *host)
 {
-    if (!eddy__task_wake_first(&host->queue, NULL) && --host->running == 0)
-        eddy__alarm_set(host->loop, &host->retirement,
-                        eddy_loop_now(host->loop) + host->idle_timeout, on_idle_timeout);
+    if (!eddy__task_wake_first(&host->queue, NULL))
+        host->running--;
+    eddy__host_set_idle_timeout(host, host->idle_timeout);
 }
 
 eddy_status eddy__host_perform(eddy__host *host, const eddy_client_options *options, CURL *easy,

@@ -32,6 +32,9 @@ void eddy__curl_prepare(void);
 eddy__host *eddy__host_enter(const char *origin, const eddy_client_options *options);
 void eddy__host_leave(eddy__host *host);
 
+/* The connections close once no call has run for `timeout`, counted from now. */
+void eddy__host_set_idle_timeout(eddy__host *host, eddy_duration timeout);
+
 /* Waits for one of the host's connections to be free, then until `easy` has ended. `*result` is set
  * only on EDDY_OK. `*started` tells whether the wait in the queue was passed. */
 EDDY_MUST_CHECK eddy_status eddy__host_perform(eddy__host *host, const eddy_client_options *options,
