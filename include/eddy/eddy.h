@@ -23,6 +23,7 @@
 #include <eddy/process.h>
 #include <eddy/service.h>
 #include <eddy/slice.h>
+#include <eddy/socket.h>
 #include <eddy/stages.h>
 #include <eddy/status.h>
 #include <eddy/stream.h>
@@ -30,5 +31,6 @@
 #include <eddy/threads.h>
 #include <eddy/timestamp.h>
 #include <eddy/utf8.h>
+#include <eddy/workers.h>
 
 #endif

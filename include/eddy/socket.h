@@ -25,7 +25,8 @@ typedef struct {
 } eddy_tls_options;
 
 /* Reads the files, so it blocks: call it at start-up. Any thread may use the result, which the
- * caller frees. A client checks the chain and the host's name. EDDY_ETLS names the file at fault. */
+ * caller frees. A client checks the chain and the host's name. EDDY_ETLS names the file at fault.
+ */
 EDDY_MUST_CHECK eddy_status eddy_tls_new(const eddy_tls_options *options, eddy_tls **tls);
 void eddy_tls_free(eddy_tls *tls);
 
@@ -51,8 +52,7 @@ void eddy_listener_close(eddy_listener *listener);
 /* Runs `handle` for each connection as a child task, whose failure is logged and affects no other.
  * Returns only when the caller is canceled or late, once the children have ended, and closes the
  * listener. */
-EDDY_MUST_CHECK eddy_status eddy_listener_serve(eddy_listener *listener,
-                                                eddy_status (*handle)(eddy_socket socket, void *arg),
-                                                void *arg);
+EDDY_MUST_CHECK eddy_status eddy_listener_serve(
+    eddy_listener *listener, eddy_status (*handle)(eddy_socket socket, void *arg), void *arg);
 
 #endif

@@ -49,8 +49,8 @@ static eddy_status run_spawn(void *arg)
     posix_spawnattr_init(&attributes);
     posix_spawnattr_setsigmask(&attributes, &none);
     posix_spawnattr_setsigdefault(&attributes, &all);
-    posix_spawnattr_setflags(&attributes,
-                             POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK |
+                                              POSIX_SPAWN_SETSIGDEF);
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
     int error = plan_descriptors(spawn, &actions);
@@ -63,7 +63,8 @@ static eddy_status run_spawn(void *arg)
     if (error == 0)
         return EDDY_OK;
     return eddy_fail_errno(error, "cannot start %s%s%s", spawn->program,
-                           spawn->directory ? " in " : "", spawn->directory ? spawn->directory : "");
+                           spawn->directory ? " in " : "",
+                           spawn->directory ? spawn->directory : "");
 }
 
 eddy_status eddy__child_spawn(eddy__spawn *spawn)

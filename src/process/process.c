@@ -128,8 +128,8 @@ static eddy_status start(const eddy_process_options *options, bool with_input, b
     if (options->argv == NULL || options->argv[0] == NULL)
         return eddy_fail(EDDY_EINVAL, "a process needs a program to run");
     int ours[] = {-1, -1, -1}, theirs[] = {-1, -1, -1};
-    eddy__spawn spawn = {options->argv[0], options->argv, options->env, options->directory,
-                         theirs, PIPE_COUNT, 0};
+    eddy__spawn spawn = {
+        options->argv[0], options->argv, options->env, options->directory, theirs, PIPE_COUNT, 0};
     eddy_status status = open_pipes(with_input ? INPUT : OUTPUT, ours, theirs);
     if (status == EDDY_OK)
         status = eddy__child_spawn(&spawn);

@@ -242,7 +242,8 @@ eddy_status eddy_workers_run(eddy_workers *workers, const char *name, eddy_slice
     if (jobs[index].name == NULL)
         return eddy_fail(EDDY_EINVAL, "there is no worker job \"%s\"", name);
     if (input.len > workers->options.max_bytes)
-        return eddy_fail(EDDY_ELIMIT, "a job's input is over %zu bytes", workers->options.max_bytes);
+        return eddy_fail(EDDY_ELIMIT, "a job's input is over %zu bytes",
+                         workers->options.max_bytes);
 
     struct worker *worker;
     EDDY_TRY(borrow(workers, &worker));
@@ -262,8 +263,9 @@ eddy_status eddy_workers_run(eddy_workers *workers, const char *name, eddy_slice
 eddy_workers_stats eddy_workers_measure(eddy_workers *workers)
 {
     pthread_mutex_lock(&workers->mutex);
-    eddy_workers_stats stats = {workers->processes, workers->running, workers->queued, workers->completed,
-                                workers->crashed,   workers->killed,  workers->refused};
+    eddy_workers_stats stats = {workers->processes, workers->running, workers->queued,
+                                workers->completed, workers->crashed, workers->killed,
+                                workers->refused};
     pthread_mutex_unlock(&workers->mutex);
     return stats;
 }

@@ -1,1 +1,1 @@
-eddy_component(stream USES base loop work task PACKAGES zlib libcrypto libxcrypt)
+eddy_component(stream USES base loop work net task PACKAGES zlib libcrypto libxcrypt)

@@ -104,7 +104,8 @@ static eddy_status write_and_close(void *arg)
 static eddy_status file_finish(void *state)
 {
     struct file_stream *stream = state;
-    /* Beyond the stream's and its job's, references are those of jobs left running at a deadline. */
+    /* Beyond the stream's and its job's, references are those of jobs left running at a deadline.
+     */
     job_of(stream);
     return run(stream, stream->file->references > 2 ? eddy__file_job_write : write_and_close);
 }

@@ -69,8 +69,9 @@ eddy_status eddy_socket_connect(const char *host, uint16_t port, eddy_tls *tls, 
     *socket = (eddy_socket){0};
     EDDY_TRY(eddy__task_may_wait(awaited));
     struct attempt attempt = {.task = eddy_task_current()};
-    eddy__connecting *connecting = eddy__connect_host(
-        eddy_loop_current(), host, port, &socket_options, eddy_task_deadline(), on_connected, &attempt);
+    eddy__connecting *connecting =
+        eddy__connect_host(eddy_loop_current(), host, port, &socket_options, eddy_task_deadline(),
+                           on_connected, &attempt);
     eddy_status status = eddy__task_park(awaited);
     if (status != EDDY_OK) {
         eddy__connect_cancel(connecting);
