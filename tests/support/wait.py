@@ -1,12 +1,13 @@
 """Waiting for a condition instead of sleeping."""
 
+import os
 import time
 from typing import Callable, Optional, TypeVar
 
 T = TypeVar("T")
 
 # Long enough for a badly overloaded machine. Only a failing test waits this long.
-PATIENCE = 60.0
+PATIENCE = float(os.environ.get("EDDY_PATIENCE", 60))
 
 
 def wait_until(condition: Callable[[], Optional[T]], what: str = "the condition",
