@@ -85,6 +85,7 @@ typedef struct {
     eddy_breaker_options breaker; /* the thresholds only, for each host; zero means the default */
 
     bool log_connections, log_disconnections;
+    bool explain_failures; /* waiters are told the cause itself, not PgBouncer's words for it */
 
     /* Runs on the loop where it happened, and must not call the pool. `event_arg` must last until
      * the `done` of eddy__database_free(). May be NULL; neither can be changed. */
@@ -115,7 +116,7 @@ void eddy__database_reconnect(eddy__database *database);
 void eddy__database_kill(eddy__database *database, const char *reason);
 
 /* For good: new borrowers and waiters get EDDY_ECLOSED, servers close as they are released, and at
- * `deadline` the rest are killed. Each is sent Terminate. */
+ * `deadline` the rest are killed. */
 void eddy__database_drain(eddy__database *database, eddy_instant deadline);
 
 typedef enum {
