@@ -1,7 +1,7 @@
 /* Counting servers against the pool's size and the caps that pools share.
  *
- * A source that finds a cap full starves on it. A place that comes free goes straight to the poorest
- * starved source, and richer or idle sources close a server to free one. */
+ * A source that finds a cap full starves on it. A place that comes free goes straight to the
+ * poorest starved source, and richer or idle sources close a server to free one. */
 #ifndef EDDY_PGPOOL_SUPPLY_CAPS_H
 #define EDDY_PGPOOL_SUPPLY_CAPS_H
 

@@ -1,5 +1,5 @@
-/* Cancelling a server's query, and closing a server. It keeps its places until PostgreSQL closes its
- * end, which a backend does last of all, so that the caps hold as the server sees them too. */
+/* Cancelling a server's query, and closing a server. It keeps its places until PostgreSQL closes
+ * its end, which a backend does last of all, so that the caps hold as the server sees them too. */
 #include "pgpool/supply/caps.h"
 #include "pgpool/supply/host.h"
 #include "pgpool/supply/member.h"

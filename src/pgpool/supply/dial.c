@@ -285,8 +285,8 @@ static void connect_next(dial *self)
 
 static void connect_to_any(dial *self, const eddy__address *addresses, size_t count)
 {
-    self->addresses = memcpy(eddy__zalloc(count, sizeof(*addresses)), addresses,
-                             count * sizeof(*addresses));
+    self->addresses =
+        memcpy(eddy__zalloc(count, sizeof(*addresses)), addresses, count * sizeof(*addresses));
     self->address_count = count;
     connect_next(self);
 }
@@ -370,8 +370,7 @@ void eddy__backend_send_cancel(eddy__backend *backend, const eddy__backend *targ
 {
     dial *self = dial_new(backend, done);
     /* The key is a secret, and travels as the login did. */
-    self->tls_mode =
-        eddy__conn_is_tls(target->server.conn) ? EDDY__TLS_REQUIRE : EDDY__TLS_DISABLE;
+    self->tls_mode = eddy__conn_is_tls(target->server.conn) ? EDDY__TLS_REQUIRE : EDDY__TLS_DISABLE;
     eddy__pg_put_cancel_request(&self->request, target->server.cancel_key);
     connect_to_any(self, &target->address, 1);
 }

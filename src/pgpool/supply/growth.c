@@ -117,8 +117,8 @@ static bool find_obstacle(eddy__shelf *shelf, bool reachable, obstacle *found)
     const eddy__source *source = shelf->source;
     eddy__supply_lock();
     if (reachable) {
-        *found = (obstacle){source->refusal, source->refused_at,
-                            eddy_clock_now() < source->retry_at};
+        *found =
+            (obstacle){source->refusal, source->refused_at, eddy_clock_now() < source->retry_at};
         if (!source->refused)
             found->failure.status = EDDY_OK;
         else if (found->is_current)
@@ -138,14 +138,14 @@ static void refuse_hopeless(eddy__shelf *shelf, bool reachable)
     obstacle found;
     if (!find_obstacle(shelf, reachable, &found))
         return;
-    bool may_be_served = source->opening > 0 ||
-                         (source->live > 0 && source->index != EDDY__SOURCE_DEDICATED);
+    bool may_be_served =
+        source->opening > 0 || (source->live > 0 && source->index != EDDY__SOURCE_DEDICATED);
     if (may_be_served && found.failure.status != EDDY_EBREAKER)
         return;
 
     /* Those who met a server that was starting or stopping wait for it, as with PgBouncer. */
-    bool starting = strcmp(found.failure.sqlstate, "57P03") == 0 &&
-                    found.failure.status != EDDY_EBREAKER;
+    bool starting =
+        strcmp(found.failure.sqlstate, "57P03") == 0 && found.failure.status != EDDY_EBREAKER;
     for (uint32_t left = EDDY__PEEK(shelf->waiting); left > 0; left--) {
         eddy__link *link =
             starting ? eddy__list_last(&shelf->waiters) : eddy__list_first(&shelf->waiters);
@@ -194,15 +194,15 @@ void eddy__shelf_keep_minimum(eddy__shelf *shelf)
 {
     eddy__source *source = shelf->source;
     const eddy__pool_options *options = &shelf->branch->options;
-    uint32_t minimum = options->size != 0 && options->size < options->min_size ? options->size
-                                                                               : options->min_size;
+    uint32_t minimum =
+        options->size != 0 && options->size < options->min_size ? options->size : options->min_size;
     if (source->sized >= minimum || source->pool->dormant ||
         source->index == EDDY__SOURCE_DEDICATED ||
         !eddy__hosts_are_reachable(shelf->branch->route, source->index))
         return;
     eddy__supply_lock();
-    bool wanted = source->sized < minimum && may_log_in_locked(shelf) &&
-                  eddy__caps_have_room_locked(source);
+    bool wanted =
+        source->sized < minimum && may_log_in_locked(shelf) && eddy__caps_have_room_locked(source);
     eddy__member *member = wanted ? new_member_locked(shelf) : NULL;
     eddy__supply_unlock();
     if (member)

@@ -52,8 +52,13 @@ static void collect_pool(eddy_scrape *scrape, const eddy__pool *pool)
     const char *const *labels = EDDY_LABELS(pool->database->name, pool->user);
     eddy__pool_report report = eddy__pool_report_locked(pool);
     const double values[EDDY__COUNT(gauges)] = {
-        report.servers,     report.idle + report.used, report.active, report.pinned,
-        pool->options.size, report.waiting,            (double)report.longest_wait / 1e9,
+        report.servers,
+        report.idle + report.used,
+        report.active,
+        report.pinned,
+        pool->options.size,
+        report.waiting,
+        (double)report.longest_wait / 1e9,
     };
     for (size_t i = 0; i < EDDY__COUNT(gauges); i++)
         eddy_scrape_add(scrape, &gauges[i], labels, values[i]);

@@ -130,7 +130,8 @@ static void take_state(monitor *self, const probe *asked)
 /* A login that has taken several times as long as this whole probe is not coming back. */
 static void note_answer(monitor *self, eddy_instant opened_at)
 {
-    eddy__host_note_answer(self->host, opened_at - 3 * (now_of(self) - opened_at) - RIVAL_AFTER / 2);
+    eddy__host_note_answer(self->host,
+                           opened_at - 3 * (now_of(self) - opened_at) - RIVAL_AFTER / 2);
 }
 
 static void on_state(eddy__backend *backend, const eddy__failure *failure)

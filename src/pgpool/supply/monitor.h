@@ -1,7 +1,7 @@
 /* Watching hosts in the background: for their return, their role, their lag and their addresses.
  *
- * A host has a monitor only while there is something to watch. It runs on the loop that saw the need
- * and logs in as that loop's pool does. Its connection is outside the caps. */
+ * A host has a monitor only while there is something to watch. It runs on the loop that saw the
+ * need and logs in as that loop's pool does. Its connection is outside the caps. */
 #ifndef EDDY_PGPOOL_SUPPLY_MONITOR_H
 #define EDDY_PGPOOL_SUPPLY_MONITOR_H
 

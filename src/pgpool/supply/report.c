@@ -84,12 +84,9 @@ void eddy__database_visit_hosts(eddy__database *database,
 static const char *state_name(const eddy__member *member)
 {
     static const char *const names[EDDY__MEMBER_STATE_COUNT] = {
-        [EDDY__MEMBER_LOGIN] = "new",
-        [EDDY__MEMBER_IDLE] = "idle",
-        [EDDY__MEMBER_LENT] = "active",
-        [EDDY__MEMBER_CHECKING] = "tested",
-        [EDDY__MEMBER_RESETTING] = "tested",
-        [EDDY__MEMBER_AWAITING_CANCEL] = "being_canceled",
+        [EDDY__MEMBER_LOGIN] = "new",        [EDDY__MEMBER_IDLE] = "idle",
+        [EDDY__MEMBER_LENT] = "active",      [EDDY__MEMBER_CHECKING] = "tested",
+        [EDDY__MEMBER_RESETTING] = "tested", [EDDY__MEMBER_AWAITING_CANCEL] = "being_canceled",
     };
     bool used = member->state == EDDY__MEMBER_IDLE && eddy__member_is_due_for_check(member);
     return used ? "used" : names[member->state];

@@ -59,9 +59,8 @@ static bool topology_matches(const eddy__topology *topology, const eddy__databas
     return true;
 }
 
-const eddy__pg_parameter *eddy__startup_parameters_copy(eddy_arena *arena,
-                                                        const eddy__pg_parameter *parameters,
-                                                        size_t count)
+const eddy__pg_parameter *
+eddy__startup_parameters_copy(eddy_arena *arena, const eddy__pg_parameter *parameters, size_t count)
 {
     eddy__pg_parameter *copy = eddy_arena_zalloc(arena, count, sizeof(*copy));
     for (size_t i = 0; i < count; i++) {

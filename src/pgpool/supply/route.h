@@ -29,7 +29,7 @@ typedef struct eddy__host {
     bool has_name; /* that must be looked up */
     eddy_breaker *breaker;
 
-    _Atomic bool down; /* no server is opened on it until a probe gets through */
+    _Atomic bool down;    /* no server is opened on it until a probe gets through */
     _Atomic bool suspect; /* a login is taking long */
     _Atomic bool monitored;
     _Atomic eddy__host_role role;

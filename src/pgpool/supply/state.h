@@ -3,8 +3,8 @@
  *   database ── pool ── source ── shelf ── member
  *
  * A source is where a pool's servers come from: the primary, one replica, or dedicated connections.
- * A shelf is a source's part on one loop, with that loop's waiters and idle servers. A member is one
- * server. A station is a loop's own part in all pools.
+ * A shelf is a source's part on one loop, with that loop's waiters and idle servers. A member is
+ * one server. A station is a loop's own part in all pools.
  *
  * Lending touches only the shelf. Opening, closing and handing over take the one lock. Atomic
  * fields are written under the lock or by the owning loop, and read from anywhere. */
@@ -77,7 +77,7 @@ typedef struct {
     _Atomic uint32_t opening;
     _Atomic uint32_t live; /* logged in, and neither pinned nor closing */
     _Atomic bool claiming;
-    _Atomic bool refused; /* its last login was */
+    _Atomic bool refused;     /* its last login was */
     _Atomic bool was_evicted; /* its last close made room for another pool */
     _Atomic unsigned greeting_version;
 
@@ -209,7 +209,7 @@ typedef struct eddy__member {
     eddy__link database_link;
     eddy__place places[EDDY__CAP_COUNT];
     bool is_sized, is_opening, is_live;
-    bool logged_in;                /* so its address no longer changes */
+    bool logged_in; /* so its address no longer changes */
     eddy__quota *evicted_for;
 } eddy__member;
 

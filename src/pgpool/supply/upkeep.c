@@ -94,8 +94,7 @@ static void shelf_upkeep(eddy__shelf *shelf)
             now - member->opened_at >= SLOW_LOGIN)
             member->backend.host->suspect = true;
     }
-    EDDY__PUBLISH(shelf->due_for_check,
-                  due_for_check);
+    EDDY__PUBLISH(shelf->due_for_check, due_for_check);
     eddy__shelf_keep_minimum(shelf);
     if (!eddy__list_is_empty(&shelf->waiters) || !eddy__list_is_empty(&shelf->idle) ||
         shelf->source->claiming)

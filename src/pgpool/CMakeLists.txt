@@ -1,0 +1,1 @@
+eddy_component(pgpool USES base breaker metrics pgwire loop work net PACKAGES libxxhash)
