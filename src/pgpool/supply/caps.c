@@ -240,7 +240,7 @@ static void set_pinned_locked(eddy__member *member, bool pinned)
 {
     eddy__pool *pool = member->source->pool;
     int change = pinned ? 1 : -1;
-    member->backend.server.is_pinned = pinned;
+    member->uplink.server.is_pinned = pinned;
     eddy__tally(&member->shelf->pinned, change);
     pool->pinned += (uint32_t)change;
     for (unsigned i = 0; i < EDDY__CAP_COUNT; i++)

@@ -11,7 +11,7 @@ static const eddy_duration CLOSING_LIMIT = EDDY_SECONDS(2);
 static const eddy_duration CANCEL_INTERVAL = EDDY_MILLISECONDS(250);
 
 typedef struct eddy__cancel {
-    eddy__backend backend;
+    eddy__uplink uplink;
     eddy__member *member;
     bool repeat; /* it was asked for again, perhaps for a later query */
 } eddy__cancel;
@@ -22,7 +22,7 @@ static void drop_cancel(eddy__member *member)
 {
     if (member->cancel == NULL)
         return;
-    eddy__backend_clear(&member->cancel->backend, false);
+    eddy__uplink_clear(&member->cancel->uplink, false);
     free(member->cancel);
     member->cancel = NULL;
     eddy__tally(&member->shelf->cancels, -1);
@@ -34,7 +34,7 @@ static void destroy(eddy__member *member)
     drop_cancel(member);
     eddy__tally(&member->shelf->in_state[member->state], -1);
     eddy__link_remove(&member->shelf_link);
-    member->backend.host->servers--;
+    member->uplink.host->servers--;
 
     eddy__supply_lock();
     eddy__caps_leave_locked(member);
@@ -42,18 +42,18 @@ static void destroy(eddy__member *member)
         eddy__pool_announce_locked(pool);
     eddy__supply_unlock();
 
-    eddy_loop_unref(member->backend.loop);
-    eddy__backend_clear(&member->backend, false);
+    eddy_loop_unref(member->uplink.loop);
+    eddy__uplink_clear(&member->uplink, false);
     eddy__parameters_free(&member->greeting);
     free(member);
     eddy__pool_unref(pool);
 }
 
-static void on_cancel_done(eddy__backend *backend, const eddy__failure *failure)
+static void on_cancel_done(eddy__uplink *uplink, const eddy__failure *failure)
 {
-    eddy__cancel *cancel = EDDY__OWNER(backend, eddy__cancel, backend);
+    eddy__cancel *cancel = EDDY__OWNER(uplink, eddy__cancel, uplink);
     eddy__member *member = cancel->member;
-    eddy__server *server = &member->backend.server;
+    eddy__server *server = &member->uplink.server;
     bool repeat = cancel->repeat && failure == NULL;
     if (failure) {
         eddy__member_log(member, EDDY_LOG_WARNING, "failed to send cancel request: %s",
@@ -80,12 +80,12 @@ static void send_cancel(eddy__member *member)
         member->cancel->repeat = true;
         return;
     }
-    const eddy__backend *target = &member->backend;
+    const eddy__uplink *target = &member->uplink;
     member->cancel = EDDY__NEW(eddy__cancel);
     member->cancel->member = member;
     eddy__tally(&member->shelf->cancels, 1);
-    eddy__backend_init(&member->cancel->backend, target->loop, target->route, target->host);
-    eddy__backend_send_cancel(&member->cancel->backend, target, on_cancel_done);
+    eddy__uplink_init(&member->cancel->uplink, target->loop, target->route, target->host);
+    eddy__uplink_send_cancel(&member->cancel->uplink, target, on_cancel_done);
 }
 
 void eddy__server_cancel(eddy__server *server, void (*done)(void *holder, eddy__server *server))
@@ -111,8 +111,8 @@ static void on_backend_gone(void *owner, eddy_status why)
 {
     (void)why;
     eddy__member *member = owner;
-    eddy__conn_abort(member->backend.server.conn);
-    member->backend.server.conn = NULL;
+    eddy__conn_abort(member->uplink.server.conn);
+    member->uplink.server.conn = NULL;
     if (member->cancel == NULL)
         destroy(member);
 }
@@ -126,14 +126,14 @@ static bool peer_has_closed(const eddy__conn *conn)
 
 static void await_backend(eddy__alarm *alarm)
 {
-    eddy__member *member = EDDY__OWNER(alarm, eddy__member, backend.alarm);
-    eddy__conn *conn = member->backend.server.conn;
-    eddy_instant now = eddy_loop_now(member->backend.loop);
+    eddy__member *member = EDDY__OWNER(alarm, eddy__member, uplink.alarm);
+    eddy__conn *conn = member->uplink.server.conn;
+    eddy_instant now = eddy_loop_now(member->uplink.loop);
     if (now >= member->closing_deadline || (conn == NULL && member->cancel == NULL)) {
         destroy(member);
         return;
     }
-    eddy__alarm_set(member->backend.loop, alarm, now + CANCEL_INTERVAL, await_backend);
+    eddy__alarm_set(member->uplink.loop, alarm, now + CANCEL_INTERVAL, await_backend);
     /* A cancel that comes between two statements does nothing, so it is repeated. */
     if (conn && member->closing_busy)
         send_cancel(member);
@@ -144,7 +144,7 @@ static void await_backend(eddy__alarm *alarm)
 static void say_goodbye(eddy__member *member)
 {
     static const eddy__conn_handler handler = {.on_data = ignore_data, .on_end = on_backend_gone};
-    eddy__conn *conn = member->backend.server.conn;
+    eddy__conn *conn = member->uplink.server.conn;
     if (conn == NULL)
         return;
     eddy__conn_set_handler(conn, &handler, member);
@@ -156,7 +156,7 @@ static void say_goodbye(eddy__member *member)
 
 static void forget_borrower(eddy__member *member)
 {
-    eddy__server *server = &member->backend.server;
+    eddy__server *server = &member->uplink.server;
     eddy__slot slot = server->borrower;
     server->borrower = (eddy__slot){0};
     server->holder_handler = NULL;
@@ -172,10 +172,10 @@ void eddy__member_close(eddy__member *member, const char *reason, unsigned flags
 {
     if (member->state == EDDY__MEMBER_CLOSING)
         return;
-    eddy__backend *backend = &member->backend;
+    eddy__uplink *uplink = &member->uplink;
     eddy__branch *branch = member->shelf->branch;
-    eddy_instant now = eddy_loop_now(backend->loop);
-    if (backend->route->options.log_disconnections)
+    eddy_instant now = eddy_loop_now(uplink->loop);
+    if (uplink->route->options.log_disconnections)
         eddy__member_log(member, EDDY_LOG_INFO, "closing because: %s (age=%llds)", reason,
                          (long long)((now - member->opened_at) / EDDY_SECONDS(1)));
     if (member->ready_at != 0) {
@@ -184,12 +184,12 @@ void eddy__member_close(eddy__member *member, const char *reason, unsigned flags
     }
     eddy__member_report_answers(member);
     if (flags & EDDY__DISCARD_HOST_FAULT)
-        eddy__host_note_fault(backend->host, branch, reason);
+        eddy__host_note_fault(uplink->host, branch, reason);
 
-    member->closing_busy = (flags & EDDY__DISCARD_BUSY) || backend->querying;
-    eddy__backend_interrupt(backend);
+    member->closing_busy = (flags & EDDY__DISCARD_BUSY) || uplink->querying;
+    eddy__uplink_interrupt(uplink);
     forget_borrower(member);
-    eddy__server_unpin(&backend->server);
+    eddy__server_unpin(&uplink->server);
     eddy__member_enter(member, EDDY__MEMBER_CLOSING);
     eddy__supply_lock();
     member->retired = "closing";
@@ -200,8 +200,8 @@ void eddy__member_close(eddy__member *member, const char *reason, unsigned flags
     say_goodbye(member);
     bool overdue = branch->drain_deadline != 0 && now >= branch->drain_deadline;
     member->closing_deadline = now + (overdue ? CANCEL_INTERVAL : CLOSING_LIMIT);
-    eddy_loop_ref(backend->loop);
-    eddy__alarm_set(backend->loop, &backend->alarm, now, await_backend);
+    eddy_loop_ref(uplink->loop);
+    eddy__alarm_set(uplink->loop, &uplink->alarm, now, await_backend);
 }
 
 void eddy__server_discard(eddy__server *server, const char *reason, unsigned flags)
@@ -211,7 +211,7 @@ void eddy__server_discard(eddy__server *server, const char *reason, unsigned fla
 
 void eddy__member_revoke(eddy__member *member, const char *reason)
 {
-    eddy__server *server = &member->backend.server;
+    eddy__server *server = &member->uplink.server;
     bool lent = member->state == EDDY__MEMBER_LENT;
     if (lent && server->holder_handler)
         server->holder_handler->revoke(server->holder, server, reason);
@@ -221,9 +221,9 @@ void eddy__member_revoke(eddy__member *member, const char *reason)
 void eddy__member_abandon(eddy__member *member)
 {
     eddy__member_revoke(member, "pooler is shutting down");
-    if (member->backend.server.conn && !member->closing_busy) {
-        eddy__conn_close(member->backend.server.conn);
-        member->backend.server.conn = NULL;
+    if (member->uplink.server.conn && !member->closing_busy) {
+        eddy__conn_close(member->uplink.server.conn);
+        member->uplink.server.conn = NULL;
     }
     destroy(member);
 }

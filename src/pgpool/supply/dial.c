@@ -3,9 +3,9 @@
 
 #include "net/connect.h"
 #include "net/dns.h"
-#include "pgpool/supply/backend.h"
 #include "pgpool/supply/host.h"
 #include "pgpool/supply/state.h"
+#include "pgpool/supply/uplink.h"
 #include "pgwire/decode.h"
 #include "pgwire/login.h"
 
@@ -20,7 +20,7 @@ typedef struct {
 } derivation;
 
 typedef struct eddy__dial {
-    eddy__backend *backend;
+    eddy__uplink *uplink;
     eddy__pool *pool;    /* NULL for a cancel */
     eddy_buffer request; /* the start-up packet or the CancelRequest */
     eddy_instant deadline;
@@ -57,14 +57,14 @@ void eddy__dial_free(dial *self)
 /* Gives false, for handlers of messages to return. */
 static bool fail(dial *self, eddy_status status, const char *reason, const char *message)
 {
-    eddy__backend_fail(self->backend, status, reason, message);
+    eddy__uplink_fail(self->uplink, status, reason, message);
     return false;
 }
 
 static void send_request(void *owner)
 {
     dial *self = owner;
-    eddy__conn_write(self->backend->server.conn, eddy_buffer_slice(&self->request));
+    eddy__conn_write(self->uplink->server.conn, eddy_buffer_slice(&self->request));
     self->request_sent = true;
 }
 
@@ -81,7 +81,7 @@ static void on_derived(void *arg)
     if (self) {
         self->deriving = NULL;
         self->login.keys = job->keys;
-        eddy__login_resume(&self->login, eddy__conn_output(self->backend->server.conn));
+        eddy__login_resume(&self->login, eddy__conn_output(self->uplink->server.conn));
     }
     eddy__secret_free(job->password);
     explicit_bzero(job, sizeof(*job));
@@ -105,7 +105,7 @@ static bool take_authentication(dial *self, eddy_slice body)
 {
     if (self->deriving || self->authenticated)
         return fail(self, EDDY_EPROTOCOL, "unknown pkt from server", NULL);
-    switch (eddy__login_answer(&self->login, body, eddy__conn_output(self->backend->server.conn))) {
+    switch (eddy__login_answer(&self->login, body, eddy__conn_output(self->uplink->server.conn))) {
     case EDDY__LOGIN_CONTINUE:
         return true;
     case EDDY__LOGIN_DERIVE:
@@ -124,10 +124,10 @@ static bool take_authentication(dial *self, eddy_slice body)
 static bool retry_with_tls(dial *self, eddy_slice sqlstate)
 {
     if (self->tls_mode != EDDY__TLS_ALLOW || !eddy_slice_is(sqlstate, "28000") ||
-        self->login.stage != 0 || eddy__address_is_unix(&self->backend->address))
+        self->login.stage != 0 || eddy__address_is_unix(&self->uplink->address))
         return false;
-    eddy__conn_abort(self->backend->server.conn);
-    self->backend->server.conn = NULL;
+    eddy__conn_abort(self->uplink->server.conn);
+    self->uplink->server.conn = NULL;
     self->tls_mode = EDDY__TLS_PREFER;
     self->request_sent = self->authenticated = false;
     self->tried--;
@@ -152,19 +152,19 @@ static void take_refusal(dial *self, eddy_slice body)
     memcpy(failure.sqlstate, error.sqlstate.data, 5);
     (void)snprintf(failure.message, sizeof(failure.message), "%.*s",
                    EDDY_SLICE_ARGS(error.message));
-    eddy__backend_finish(self->backend, &failure);
+    eddy__uplink_finish(self->uplink, &failure);
 }
 
 static void finish_login(dial *self)
 {
-    eddy__backend *backend = self->backend;
+    eddy__uplink *uplink = self->uplink;
     struct tcp_info info;
     socklen_t size = sizeof(info);
-    if (getsockopt(eddy__conn_fd(backend->server.conn), IPPROTO_TCP, TCP_INFO, &info, &size) == 0)
-        backend->server.round_trip = EDDY_MICROSECONDS(info.tcpi_rtt);
-    backend->dial = NULL;
+    if (getsockopt(eddy__conn_fd(uplink->server.conn), IPPROTO_TCP, TCP_INFO, &info, &size) == 0)
+        uplink->server.round_trip = EDDY_MICROSECONDS(info.tcpi_rtt);
+    uplink->dial = NULL;
     eddy__dial_free(self);
-    eddy__backend_finish(backend, NULL);
+    eddy__uplink_finish(uplink, NULL);
 }
 
 /* False if the dial has ended or started again. */
@@ -179,11 +179,11 @@ static bool take_message(dial *self, const eddy__pg_message *message)
     if (message->type == 'N' || message->type == 'v')
         return true;
     if (self->authenticated && message->type == 'S') {
-        eddy__backend_note_parameter(self->backend, message->body);
+        eddy__uplink_note_parameter(self->uplink, message->body);
         return true;
     }
     if (self->authenticated && message->type == 'K' &&
-        eddy__pg_decode_backend_key(message->body, &self->backend->server.cancel_key))
+        eddy__pg_decode_backend_key(message->body, &self->uplink->server.cancel_key))
         return true;
     if (self->authenticated && message->type == 'Z') {
         finish_login(self);
@@ -194,11 +194,11 @@ static bool take_message(dial *self, const eddy__pg_message *message)
 
 static void take_tls_answer(dial *self, eddy_slice answer)
 {
-    eddy__backend *backend = self->backend;
+    eddy__uplink *uplink = self->uplink;
     self->asking_for_tls = false;
     if (eddy_slice_is(answer, "S"))
-        eddy__conn_start_tls(backend->server.conn, backend->route->options.tls,
-                             backend->host->endpoint.name, send_request);
+        eddy__conn_start_tls(uplink->server.conn, uplink->route->options.tls,
+                             uplink->host->endpoint.name, send_request);
     else if (answer.data[0] == 'S')
         fail(self, EDDY_ETLS, "received unencrypted data after SSL response", NULL);
     else if (!eddy_slice_is(answer, "N"))
@@ -221,7 +221,7 @@ static size_t on_data(void *owner, eddy_slice bytes)
     for (size_t used = 0;;) {
         eddy__pg_message message;
         eddy__pg_framing framing =
-            eddy__pg_peek(eddy_slice_skip(bytes, used), EDDY__BACKEND_MESSAGE_LIMIT, &message);
+            eddy__pg_peek(eddy_slice_skip(bytes, used), EDDY__UPLINK_MESSAGE_LIMIT, &message);
         if (framing == EDDY__PG_BAD_SIZE) {
             fail(self, EDDY_EPROTOCOL, "bad pkt header", NULL);
             return bytes.len;
@@ -238,7 +238,7 @@ static void on_end(void *owner, eddy_status why)
 {
     dial *self = owner;
     if (self->pool == NULL && self->request_sent)
-        eddy__backend_finish(self->backend, NULL);
+        eddy__uplink_finish(self->uplink, NULL);
     else if (why == EDDY_ETLS)
         fail(self, why, "TLS handshake error", eddy_last_error());
     else
@@ -258,10 +258,10 @@ static void on_connected(void *arg, eddy_status status, eddy__conn *conn)
             fail(self, EDDY_ECONNECT, "connect failed", eddy_last_error());
         return;
     }
-    self->backend->server.conn = conn;
+    self->uplink->server.conn = conn;
     eddy__conn_set_handler(conn, &handler, self);
     self->asking_for_tls =
-        self->tls_mode >= EDDY__TLS_PREFER && !eddy__address_is_unix(&self->backend->address);
+        self->tls_mode >= EDDY__TLS_PREFER && !eddy__address_is_unix(&self->uplink->address);
     if (self->asking_for_tls)
         eddy__pg_put_ssl_request(eddy__conn_output(conn));
     else
@@ -270,17 +270,17 @@ static void on_connected(void *arg, eddy_status status, eddy__conn *conn)
 
 static void connect_next(dial *self)
 {
-    eddy__backend *backend = self->backend;
+    eddy__uplink *uplink = self->uplink;
     size_t left = self->address_count - self->tried;
-    backend->address = self->addresses[(self->first_address + self->tried++) % self->address_count];
+    uplink->address = self->addresses[(self->first_address + self->tried++) % self->address_count];
 
     /* One silent address must not use up the time of the others. */
-    eddy_instant now = eddy_loop_now(backend->loop);
+    eddy_instant now = eddy_loop_now(uplink->loop);
     eddy_instant deadline = EDDY_NEVER;
     if (left > 1 && self->deadline != EDDY_NEVER)
         deadline = now + (self->deadline - now) / (eddy_duration)left;
-    self->connecting = eddy__connect(backend->loop, &backend->address,
-                                     &backend->route->options.socket, deadline, on_connected, self);
+    self->connecting = eddy__connect(uplink->loop, &uplink->address, &uplink->route->options.socket,
+                                     deadline, on_connected, self);
 }
 
 static void connect_to_any(dial *self, const eddy__address *addresses, size_t count)
@@ -299,36 +299,36 @@ static void on_resolved(void *arg, eddy_status status, const eddy__address *addr
         fail(self, EDDY_ECONNECT, "server DNS lookup failed", eddy_last_error());
         return;
     }
-    eddy__host *host = self->backend->host;
+    eddy__host *host = self->uplink->host;
     if (host->has_name)
         eddy__host_note_addresses(host, addresses, count);
-    if (!self->backend->route->options.stick_to_host)
+    if (!self->uplink->route->options.stick_to_host)
         self->first_address = host->next_address++;
     connect_to_any(self, addresses, count);
 }
 
 static void on_timeout(eddy__alarm *alarm)
 {
-    eddy__backend_fail(EDDY__OWNER(alarm, eddy__backend, alarm), EDDY_ECONNECT, "connect timeout",
-                       NULL);
+    eddy__uplink_fail(EDDY__OWNER(alarm, eddy__uplink, alarm), EDDY_ECONNECT, "connect timeout",
+                      NULL);
 }
 
-static dial *dial_new(eddy__backend *backend, eddy__backend_callback done)
+static dial *dial_new(eddy__uplink *uplink, eddy__uplink_callback done)
 {
     dial *self = EDDY__NEW(dial);
-    self->backend = backend;
-    backend->dial = self;
-    backend->done = done;
-    eddy_duration timeout = backend->route->options.connect_timeout;
-    self->deadline = eddy__deadline_after(eddy_loop_now(backend->loop), timeout);
+    self->uplink = uplink;
+    uplink->dial = self;
+    uplink->done = done;
+    eddy_duration timeout = uplink->route->options.connect_timeout;
+    self->deadline = eddy__deadline_after(eddy_loop_now(uplink->loop), timeout);
     if (self->deadline != EDDY_NEVER)
-        eddy__alarm_set(backend->loop, &backend->alarm, self->deadline, on_timeout);
+        eddy__alarm_set(uplink->loop, &uplink->alarm, self->deadline, on_timeout);
     return self;
 }
 
 static void write_startup(dial *self, const eddy__pg_parameter *extra, size_t extra_count)
 {
-    const eddy__database_options *options = &self->backend->route->options;
+    const eddy__database_options *options = &self->uplink->route->options;
     eddy__pg_parameter *all =
         eddy__zalloc(2 + options->parameter_count + extra_count, sizeof(*all));
     size_t count = 0;
@@ -342,12 +342,12 @@ static void write_startup(dial *self, const eddy__pg_parameter *extra, size_t ex
     free(all);
 }
 
-void eddy__backend_open(eddy__backend *backend, eddy__pool *pool, const eddy__pg_parameter *extra,
-                        size_t extra_count, eddy__backend_callback done)
+void eddy__uplink_open(eddy__uplink *uplink, eddy__pool *pool, const eddy__pg_parameter *extra,
+                       size_t extra_count, eddy__uplink_callback done)
 {
-    dial *self = dial_new(backend, done);
+    dial *self = dial_new(uplink, done);
     self->pool = pool;
-    self->tls_mode = backend->route->options.tls_mode;
+    self->tls_mode = uplink->route->options.tls_mode;
     write_startup(self, extra, extra_count);
 
     eddy__supply_lock();
@@ -355,20 +355,20 @@ void eddy__backend_open(eddy__backend *backend, eddy__pool *pool, const eddy__pg
     self->login = (eddy__login){.user = pool->user, .secret = self->secret, .keys = pool->keys};
     eddy__supply_unlock();
 
-    eddy__endpoint endpoint = backend->host->endpoint;
+    eddy__endpoint endpoint = uplink->host->endpoint;
     eddy_buffer name = {0};
     eddy_buffer_append_text(&name, endpoint.name);
     if (endpoint.name[0] == '/' || endpoint.name[0] == '@')
         eddy_buffer_printf(&name, "/.s.PGSQL.%u", endpoint.port);
-    self->lookup = eddy__dns_lookup(backend->loop, eddy_buffer_text(&name), endpoint.port,
+    self->lookup = eddy__dns_lookup(uplink->loop, eddy_buffer_text(&name), endpoint.port,
                                     EDDY_NEVER, on_resolved, self);
     eddy_buffer_free(&name);
 }
 
-void eddy__backend_send_cancel(eddy__backend *backend, const eddy__backend *target,
-                               eddy__backend_callback done)
+void eddy__uplink_send_cancel(eddy__uplink *uplink, const eddy__uplink *target,
+                              eddy__uplink_callback done)
 {
-    dial *self = dial_new(backend, done);
+    dial *self = dial_new(uplink, done);
     /* The key is a secret, and travels as the login did. */
     self->tls_mode = eddy__conn_is_tls(target->server.conn) ? EDDY__TLS_REQUIRE : EDDY__TLS_DISABLE;
     eddy__pg_put_cancel_request(&self->request, target->server.cancel_key);

@@ -155,7 +155,7 @@ void eddy__hosts_forgive_locked(eddy__topology *topology)
 static void retire_servers_locked(const eddy__host *host, const char *reason)
 {
     EDDY__LIST_EACH(&host->topology->database->members, eddy__member, database_link, member) {
-        if (member->backend.host == host)
+        if (member->uplink.host == host)
             eddy__member_retire_locked(member, reason);
     }
 }
@@ -215,7 +215,7 @@ void eddy__host_note_answer(eddy__host *host, eddy_instant stuck_before)
     bool was_down = atomic_exchange(&host->down, false);
     host->suspect = false;
     EDDY__LIST_EACH(&database->members, eddy__member, database_link, member) {
-        if (member->backend.host == host && !member->logged_in && member->opened_at < stuck_before)
+        if (member->uplink.host == host && !member->logged_in && member->opened_at < stuck_before)
             eddy__member_retire_locked(member, "connect timeout");
     }
     eddy__database_announce_locked(database);
@@ -259,10 +259,10 @@ void eddy__host_note_addresses(eddy__host *host, const eddy__address *addresses,
 {
     eddy__supply_lock();
     EDDY__LIST_EACH(&host->topology->database->members, eddy__member, database_link, member) {
-        if (member->backend.host != host || !member->logged_in || member->retired)
+        if (member->uplink.host != host || !member->logged_in || member->retired)
             continue;
         size_t i = 0;
-        while (i < count && !eddy__address_equal(&addresses[i], &member->backend.address))
+        while (i < count && !eddy__address_equal(&addresses[i], &member->uplink.address))
             i++;
         if (i == count)
             eddy__member_retire_locked(member, "database configuration changed");

@@ -194,9 +194,10 @@ struct eddy__server {
     void *holder;
 
     eddy__parameters parameters;
-    const char *connect_query; /* as it was run after the login, or NULL */
-    uint64_t id;               /* no other server has had it */
-    uint64_t host_id;          /* the same for all servers of one host and database */
+    uint32_t parameters_version; /* rises whenever they change */
+    const char *connect_query;   /* as it was run after the login, or NULL */
+    uint64_t id;                 /* no other server has had it */
+    uint64_t host_id;            /* the same for all servers of one host and database */
     eddy_duration round_trip;
     bool is_replica;
     bool is_pinned;

@@ -12,17 +12,17 @@ void eddy__member_log(const eddy__member *member, eddy_log_level level, const ch
 {
     if (!eddy_log_enabled(level))
         return;
-    const eddy__backend *backend = &member->backend;
+    const eddy__uplink *uplink = &member->uplink;
     const eddy__pool *pool = member->source->pool;
     eddy_buffer line = {0};
-    eddy_buffer_printf(&line, "S-%p: %s/%s@", (const void *)&backend->server, pool->database->name,
+    eddy_buffer_printf(&line, "S-%p: %s/%s@", (const void *)&uplink->server, pool->database->name,
                        pool->user);
-    if (backend->address.len == 0)
+    if (uplink->address.len == 0)
         eddy_buffer_append_text(&line, "(bad-af):0 ");
-    else if (eddy__address_is_unix(&backend->address))
-        eddy_buffer_printf(&line, "unix:%u ", backend->host->endpoint.port);
+    else if (eddy__address_is_unix(&uplink->address))
+        eddy_buffer_printf(&line, "unix:%u ", uplink->host->endpoint.port);
     else
-        eddy_buffer_printf(&line, "%s ", eddy__address_text(&backend->address).text);
+        eddy_buffer_printf(&line, "%s ", eddy__address_text(&uplink->address).text);
     va_list args;
     va_start(args, format);
     eddy_buffer_vprintf(&line, format, args);
@@ -34,7 +34,7 @@ void eddy__member_log(const eddy__member *member, eddy_log_level level, const ch
 void eddy__member_emit(const eddy__member *member, eddy__pool_event_kind kind, const char *detail)
 {
     if (member->source->pool->database->on_event)
-        eddy__host_emit(member->backend.host, kind, member->backend.server.cancel_key.pid, detail);
+        eddy__host_emit(member->uplink.host, kind, member->uplink.server.cancel_key.pid, detail);
 }
 
 void eddy__member_enter(eddy__member *member, eddy__member_state state)
@@ -62,16 +62,16 @@ static void publish_greeting(eddy__member *member)
 static void note_role(eddy__member *member)
 {
     eddy_slice standby =
-        eddy__parameters_get(&member->backend.server.parameters, EDDY_LITERAL("in_hot_standby"));
+        eddy__parameters_get(&member->uplink.server.parameters, EDDY_LITERAL("in_hot_standby"));
     if (standby.data)
-        eddy__host_note_role(member->backend.host, eddy_slice_is(standby, "on"));
+        eddy__host_note_role(member->uplink.host, eddy_slice_is(standby, "on"));
 }
 
 /* A promotion is the one change that all of a server's sessions share. */
 static void follow_promotion(eddy__member *member)
 {
     if (!eddy__parameters_is_on(&member->greeting, "in_hot_standby") ||
-        eddy__parameters_is_on(&member->backend.server.parameters, "in_hot_standby"))
+        eddy__parameters_is_on(&member->uplink.server.parameters, "in_hot_standby"))
         return;
     eddy__parameters_set(&member->greeting, EDDY_LITERAL("in_hot_standby"), EDDY_LITERAL("off"));
     publish_greeting(member);
@@ -80,7 +80,7 @@ static void follow_promotion(eddy__member *member)
 
 void eddy__server_set_parameter(eddy__server *server, eddy_slice name, eddy_slice value)
 {
-    eddy__parameters_set(&server->parameters, name, value);
+    eddy__uplink_set_parameter(&eddy__member_of(server)->uplink, name, value);
     if (eddy_slice_is(name, "in_hot_standby"))
         follow_promotion(eddy__member_of(server));
 }
@@ -93,7 +93,7 @@ const eddy__parameters *eddy__server_greeting(const eddy__server *server)
 static void note_refusal(eddy__member *member, const eddy__failure *failure)
 {
     eddy__source *source = member->source;
-    eddy_duration pause = member->backend.route->options.login_retry;
+    eddy_duration pause = member->uplink.route->options.login_retry;
     if (strcmp(failure->sqlstate, "53300") == 0 && pause > FULL_SERVER_RETRY)
         pause = FULL_SERVER_RETRY;
     eddy__supply_lock();
@@ -101,7 +101,7 @@ static void note_refusal(eddy__member *member, const eddy__failure *failure)
     source->refusal = *failure;
     source->refused_at = eddy_clock_now();
     source->retry_at = source->refused_at + pause;
-    eddy__host_pass_over_locked(member->backend.host);
+    eddy__host_pass_over_locked(member->uplink.host);
     eddy__supply_unlock();
 }
 
@@ -119,7 +119,7 @@ static void fail_login(eddy__member *member, const eddy__failure *failure)
     /* A refusal may be particular to the parameters of one dedicated connection. */
     eddy__waiter *refused = failure->status == EDDY_EDENIED ? member->dedicated_to : NULL;
     if (failure->status != EDDY_EDENIED)
-        eddy__host_note_failure(member->backend.host, branch, failure);
+        eddy__host_note_failure(member->uplink.host, branch, failure);
     else if (refused == NULL)
         note_refusal(member, failure);
     eddy__member_close(member, failure->reason, 0);
@@ -129,7 +129,7 @@ static void fail_login(eddy__member *member, const eddy__failure *failure)
 
 static void finish_opening(eddy__member *member)
 {
-    eddy__server *server = &member->backend.server;
+    eddy__server *server = &member->uplink.server;
     eddy__shelf *shelf = member->shelf;
     member->ready_at = member->released_at = member->heard_at = eddy__shelf_now(shelf);
     eddy__parameters_copy(&member->greeting, &server->parameters);
@@ -146,15 +146,15 @@ static void finish_opening(eddy__member *member)
     eddy__shelf_receive(member);
 }
 
-static void on_connect_query(eddy__backend *backend, const eddy__failure *failure)
+static void on_connect_query(eddy__uplink *uplink, const eddy__failure *failure)
 {
-    eddy__member *member = eddy__member_of(&backend->server);
+    eddy__member *member = eddy__member_of(&uplink->server);
     static const eddy__failure unfinished = {EDDY_EDENIED, .reason = "connect_query failed",
                                              .message = "connect_query left a transaction open"};
-    if (failure == NULL && backend->sql_error)
+    if (failure == NULL && uplink->sql_error)
         eddy__member_log(member, EDDY_LOG_WARNING, "error while executing connect_query: %s",
-                         backend->sql_error);
-    if (failure == NULL && backend->transaction == 'I') {
+                         uplink->sql_error);
+    if (failure == NULL && uplink->transaction == 'I') {
         finish_opening(member);
         return;
     }
@@ -166,7 +166,7 @@ static void on_connect_query(eddy__backend *backend, const eddy__failure *failur
 
 static void log_connection(const eddy__member *member)
 {
-    const eddy__conn *conn = member->backend.server.conn;
+    const eddy__conn *conn = member->uplink.server.conn;
     eddy__address own;
     eddy__conn_local_address(conn, &own);
     if (eddy__address_is_unix(&own))
@@ -180,12 +180,12 @@ static void log_connection(const eddy__member *member)
     eddy_buffer_free(&tls);
 }
 
-static void on_login(eddy__backend *backend, const eddy__failure *failure)
+static void on_login(eddy__uplink *uplink, const eddy__failure *failure)
 {
     static const eddy__failure read_only = {EDDY_EDENIED, "25006", "server is read-only",
                                             "the server accepts no writes"};
-    eddy__member *member = eddy__member_of(&backend->server);
-    const eddy__database_options *options = &backend->route->options;
+    eddy__member *member = eddy__member_of(&uplink->server);
+    const eddy__database_options *options = &uplink->route->options;
     if (failure) {
         fail_login(member, failure);
         return;
@@ -197,14 +197,14 @@ static void on_login(eddy__backend *backend, const eddy__failure *failure)
         log_connection(member);
 
     note_role(member);
-    if (!eddy__host_is_eligible(backend->host, options))
+    if (!eddy__host_is_eligible(uplink->host, options))
         eddy__member_close(member, "server is not the primary", 0);
-    else if (options->require_writable && !backend->host->is_replica &&
-             eddy__parameters_is_on(&backend->server.parameters, "default_transaction_read_only"))
+    else if (options->require_writable && !uplink->host->is_replica &&
+             eddy__parameters_is_on(&uplink->server.parameters, "default_transaction_read_only"))
         fail_login(member, &read_only);
-    else if (backend->server.connect_query)
-        eddy__backend_query(backend, backend->server.connect_query, options->connect_timeout,
-                            on_connect_query);
+    else if (uplink->server.connect_query)
+        eddy__uplink_query(uplink, uplink->server.connect_query, options->connect_timeout,
+                           on_connect_query);
     else
         finish_opening(member);
 }
@@ -213,10 +213,10 @@ eddy__member *eddy__member_new_locked(eddy__shelf *shelf, eddy__host *host)
 {
     static uint64_t last_id;
     eddy__member *member = EDDY__NEW(eddy__member);
-    eddy__backend_init(&member->backend, shelf->branch->local.loop, shelf->branch->route, host);
-    member->backend.server.id = ++last_id;
-    member->backend.server.host_id = host->id;
-    member->backend.server.is_replica = host->is_replica;
+    eddy__uplink_init(&member->uplink, shelf->branch->local.loop, shelf->branch->route, host);
+    member->uplink.server.id = ++last_id;
+    member->uplink.server.host_id = host->id;
+    member->uplink.server.is_replica = host->is_replica;
     member->source = shelf->source;
     member->shelf = shelf;
     member->opened_at = eddy__shelf_now(shelf);
@@ -240,17 +240,17 @@ void eddy__member_start(eddy__member *member, eddy__waiter *dedicated_to)
     }
     /* A physical replication connection takes no SQL. */
     if (strcmp(member->replication, "physical") != 0)
-        member->backend.server.connect_query = member->backend.route->options.connect_query;
+        member->uplink.server.connect_query = member->uplink.route->options.connect_query;
     member->dedicated_to = dedicated_to;
     if (dedicated_to)
-        dedicated_to->opening = &member->backend.server;
+        dedicated_to->opening = &member->uplink.server;
 
     /* Servers that were opened together must not all expire together. */
     uint8_t chance;
     eddy__random(&chance, sizeof(chance));
     member->life_share = 1 - 0.1 * chance / UINT8_MAX;
-    eddy__backend_open(&member->backend, member->source->pool, extra->parameters, extra->count,
-                       on_login);
+    eddy__uplink_open(&member->uplink, member->source->pool, extra->parameters, extra->count,
+                      on_login);
 }
 
 void eddy__member_lend(eddy__member *member)
@@ -261,26 +261,26 @@ void eddy__member_lend(eddy__member *member)
     eddy__member_emit(member, EDDY__POOL_ACQUIRE, "");
 }
 
-static void on_idle_lost(eddy__backend *backend, const eddy__failure *failure)
+static void on_idle_lost(eddy__uplink *uplink, const eddy__failure *failure)
 {
-    eddy__member_close(eddy__member_of(&backend->server), failure->reason, 0);
+    eddy__member_close(eddy__member_of(&uplink->server), failure->reason, 0);
 }
 
 void eddy__member_shelve(eddy__member *member)
 {
-    eddy__backend_rest(&member->backend, on_idle_lost);
+    eddy__uplink_rest(&member->uplink, on_idle_lost);
     eddy__member_enter(member, EDDY__MEMBER_IDLE);
     eddy__shelf_note_idle(member->shelf);
 }
 
-static void on_tested(eddy__backend *backend, const eddy__failure *failure)
+static void on_tested(eddy__uplink *uplink, const eddy__failure *failure)
 {
-    eddy__member *member = eddy__member_of(&backend->server);
+    eddy__member *member = eddy__member_of(&uplink->server);
     bool resetting = member->state == EDDY__MEMBER_RESETTING;
-    if (failure || backend->sql_error || backend->transaction != 'I') {
-        if (backend->sql_error)
+    if (failure || uplink->sql_error || uplink->transaction != 'I') {
+        if (uplink->sql_error)
             eddy__member_log(member, EDDY_LOG_WARNING, "S: error while executing %s: %s",
-                             resetting ? "reset query" : "test query", backend->sql_error);
+                             resetting ? "reset query" : "test query", uplink->sql_error);
         bool silent = failure && failure->status == EDDY_ETIMEDOUT;
         eddy__member_close(member, resetting ? "reset query failed" : "test query failed",
                            silent ? EDDY__DISCARD_HOST_FAULT | EDDY__DISCARD_BUSY : 0);
@@ -289,7 +289,7 @@ static void on_tested(eddy__backend *backend, const eddy__failure *failure)
     member->heard_at = eddy__shelf_now(member->shelf);
     follow_promotion(member);
     if (resetting) {
-        backend->server.was_reset = true;
+        uplink->server.was_reset = true;
         eddy__member_recycle(member);
     } else {
         eddy__shelf_receive(member);
@@ -299,8 +299,8 @@ static void on_tested(eddy__backend *backend, const eddy__failure *failure)
 static void test(eddy__member *member, eddy__member_state state, const char *sql)
 {
     eddy__member_enter(member, state);
-    eddy__backend_query(&member->backend, sql,
-                        member->shelf->branch->route->options.connect_timeout, on_tested);
+    eddy__uplink_query(&member->uplink, sql, member->shelf->branch->route->options.connect_timeout,
+                       on_tested);
 }
 
 void eddy__member_check(eddy__member *member)
@@ -363,7 +363,7 @@ static void release(eddy__server *server, eddy__member_reset reset)
     member->released_at = member->heard_at = eddy__shelf_now(member->shelf);
     eddy__member_emit(member, EDDY__POOL_RELEASE, "");
     if (member->cancel) {
-        eddy__backend_rest(&member->backend, on_idle_lost);
+        eddy__uplink_rest(&member->uplink, on_idle_lost);
         eddy__member_enter(member, EDDY__MEMBER_AWAITING_CANCEL);
     } else {
         eddy__member_recycle(member);
@@ -398,6 +398,6 @@ void eddy__server_answered(eddy__server *server)
 void eddy__member_report_answers(eddy__member *member)
 {
     if (member->answers > 0)
-        eddy_breaker_count(member->backend.host->breaker, member->answers, 0);
+        eddy_breaker_count(member->uplink.host->breaker, member->answers, 0);
     member->answers = 0;
 }

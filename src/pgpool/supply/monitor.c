@@ -22,7 +22,7 @@ static const char STATE_QUERY[] =
     " ELSE pg_catalog.pg_current_wal_insert_lsn() END - '0/0'";
 
 typedef struct {
-    eddy__backend backend;
+    eddy__uplink uplink;
     struct monitor *monitor;
     eddy_instant opened_at, asked_at;
     bool logged_in;
@@ -79,8 +79,8 @@ static void drop_probe(probe **slot)
     if (self == NULL)
         return;
     *slot = NULL;
-    self->backend.host->topology->database->probes--;
-    eddy__backend_clear(&self->backend, self->logged_in);
+    self->uplink.host->topology->database->probes--;
+    eddy__uplink_clear(&self->uplink, self->logged_in);
     free(self);
 }
 
@@ -92,10 +92,10 @@ static void back_off(monitor *self)
     self->probe_at = now_of(self) + self->backoff;
 }
 
-static void on_probe_lost(eddy__backend *backend, const eddy__failure *failure)
+static void on_probe_lost(eddy__uplink *uplink, const eddy__failure *failure)
 {
     (void)failure;
-    monitor *self = EDDY__OWNER(backend, probe, backend)->monitor;
+    monitor *self = EDDY__OWNER(uplink, probe, uplink)->monitor;
     self->host->lag = -1;
     drop_probe(&self->probe);
     back_off(self);
@@ -107,7 +107,7 @@ static void take_state(monitor *self, const probe *asked)
     eddy_slice row[3];
     int64_t flushed;
     int64_t inserted;
-    if (!eddy__pg_decode_row(eddy_buffer_slice(&asked->backend.row), row, EDDY__COUNT(row))) {
+    if (!eddy__pg_decode_row(eddy_buffer_slice(&asked->uplink.row), row, EDDY__COUNT(row))) {
         /* Something that only speaks PostgreSQL's protocol. */
         eddy__host_note_role(host, false);
         return;
@@ -134,12 +134,12 @@ static void note_answer(monitor *self, eddy_instant opened_at)
                            opened_at - 3 * (now_of(self) - opened_at) - RIVAL_AFTER / 2);
 }
 
-static void on_state(eddy__backend *backend, const eddy__failure *failure)
+static void on_state(eddy__uplink *uplink, const eddy__failure *failure)
 {
-    probe *asked = EDDY__OWNER(backend, probe, backend);
+    probe *asked = EDDY__OWNER(uplink, probe, uplink);
     monitor *self = asked->monitor;
     if (failure) {
-        on_probe_lost(backend, failure);
+        on_probe_lost(uplink, failure);
         return;
     }
     take_state(self, asked);
@@ -151,7 +151,7 @@ static void on_state(eddy__backend *backend, const eddy__failure *failure)
     /* With no host to write to, only a new connection shows whether a proxy now leads elsewhere. */
     if (needs_polling(self->host, self->route) &&
         (self->host->is_replica || eddy__hosts_are_reachable(self->route, EDDY__SOURCE_PRIMARY)))
-        eddy__backend_rest(backend, on_probe_lost);
+        eddy__uplink_rest(uplink, on_probe_lost);
     else
         drop_probe(&self->probe);
 }
@@ -159,12 +159,12 @@ static void on_state(eddy__backend *backend, const eddy__failure *failure)
 static void ask_state(probe *self)
 {
     self->asked_at = eddy_clock_now();
-    eddy__backend_query(&self->backend, STATE_QUERY, QUERY_TIMEOUT, on_state);
+    eddy__uplink_query(&self->uplink, STATE_QUERY, QUERY_TIMEOUT, on_state);
 }
 
-static void on_probe_login(eddy__backend *backend, const eddy__failure *failure)
+static void on_probe_login(eddy__uplink *uplink, const eddy__failure *failure)
 {
-    probe *done = EDDY__OWNER(backend, probe, backend);
+    probe *done = EDDY__OWNER(uplink, probe, uplink);
     monitor *self = done->monitor;
     eddy_instant opened_at = done->opened_at;
     if (done == self->rival) {
@@ -202,8 +202,8 @@ static probe *probe_new(monitor *self)
     opened->monitor = self;
     opened->opened_at = now_of(self);
     local->pool->database->probes++;
-    eddy__backend_init(&opened->backend, local->loop, self->route, self->host);
-    eddy__backend_open(&opened->backend, local->pool, &name, 1, on_probe_login);
+    eddy__uplink_init(&opened->uplink, local->loop, self->route, self->host);
+    eddy__uplink_open(&opened->uplink, local->pool, &name, 1, on_probe_login);
     return opened;
 }
 
@@ -219,7 +219,7 @@ static void drive_probes(monitor *self, eddy_instant now)
     } else if (now >= self->probe_at) {
         if (self->probe == NULL)
             self->probe = probe_new(self);
-        else if (!self->probe->backend.querying)
+        else if (!self->probe->uplink.querying)
             ask_state(self->probe);
     }
 }

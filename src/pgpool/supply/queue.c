@@ -70,7 +70,7 @@ void eddy__waiter_grant(eddy__waiter *waiter, eddy__member *member)
     member->dedicated_to = NULL;
     dequeue(waiter);
     eddy__member_lend(member);
-    waiter->granted(waiter, &member->backend.server);
+    waiter->granted(waiter, &member->uplink.server);
 }
 
 static void turn_away(eddy__waiter *waiter, const eddy__refusal *refusal)

@@ -95,7 +95,7 @@ static const char *state_name(const eddy__member *member)
 static void visit_member(const eddy__member *member,
                          void (*visit)(void *arg, const eddy__server_report *server), void *arg)
 {
-    const eddy__server *server = &member->backend.server;
+    const eddy__server *server = &member->uplink.server;
     eddy_slice application =
         eddy__parameters_get(&server->parameters, EDDY_LITERAL("application_name"));
     eddy__server_report report = {
@@ -105,7 +105,7 @@ static void visit_member(const eddy__member *member,
         .user = member->source->pool->user,
         .state = state_name(member),
         .replication = member->replication,
-        .address = member->backend.address,
+        .address = member->uplink.address,
         .connected_at = member->opened_at,
         .requested_at = member->lent_at ? member->lent_at : member->opened_at,
         .close_needed = member->retired != NULL,

@@ -65,7 +65,7 @@ static eddy__member *choose_idle(const eddy__shelf *shelf, uint64_t key)
         return coldest_idle(shelf);
     unsigned depth = 0;
     EDDY__LIST_EACH(&shelf->idle, eddy__member, idle_link, member) {
-        if (member->backend.server.key == key)
+        if (member->uplink.server.key == key)
             return member;
         if (++depth == PREFERENCE_DEPTH)
             break;
@@ -210,12 +210,12 @@ static eddy__server *take_idle(eddy__shelf *shelf, uint64_t key, bool for_greeti
     if (eddy__list_is_empty(&shelf->idle) || !eddy__list_is_empty(&shelf->waiters))
         return NULL;
     eddy__member *member = choose_idle(shelf, key);
-    if (needs_check(member, for_greeting) || eddy__server_is_wanted_back(&member->backend.server))
+    if (needs_check(member, for_greeting) || eddy__server_is_wanted_back(&member->uplink.server))
         return NULL;
     eddy__pool_count(&shelf->branch->local, EDDY__COUNT_ASSIGNMENTS, !for_greeting);
     eddy_series_observe(shelf->source->pool->wait_seconds, 0);
     eddy__member_lend(member);
-    return &member->backend.server;
+    return &member->uplink.server;
 }
 
 eddy__server *eddy__pool_try_acquire(eddy__pool_local *local, const eddy__want *want)

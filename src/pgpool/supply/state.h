@@ -11,8 +11,8 @@
 #ifndef EDDY_PGPOOL_SUPPLY_STATE_H
 #define EDDY_PGPOOL_SUPPLY_STATE_H
 
-#include "pgpool/supply/backend.h"
 #include "pgpool/supply/report.h"
+#include "pgpool/supply/uplink.h"
 
 #define EDDY__PEEK(field) atomic_load_explicit(&(field), memory_order_relaxed)
 #define EDDY__PUBLISH(field, value) atomic_store_explicit(&(field), value, memory_order_relaxed)
@@ -180,7 +180,7 @@ typedef struct {
 } eddy__place;
 
 typedef struct eddy__member {
-    eddy__backend backend;
+    eddy__uplink uplink;
     eddy__source *source;
     eddy__shelf *shelf; /* changed under the lock */
     eddy__member_state state;
@@ -223,7 +223,7 @@ typedef struct eddy__station {
 
 static inline eddy__member *eddy__member_of(const eddy__server *server)
 {
-    return EDDY__OWNER(server, eddy__member, backend.server);
+    return EDDY__OWNER(server, eddy__member, uplink.server);
 }
 
 static inline eddy__branch *eddy__branch_of(const eddy__pool_local *local)

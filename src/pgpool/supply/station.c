@@ -23,8 +23,8 @@ static eddy__member *take_arrival(eddy__station *station)
         return NULL;
 
     eddy__shelf *shelf = member->shelf;
-    member->backend.loop = station->loop;
-    eddy__conn_attach(member->backend.server.conn, station->loop);
+    member->uplink.loop = station->loop;
+    eddy__conn_attach(member->uplink.server.conn, station->loop);
     eddy__list_append(&shelf->members, &member->shelf_link);
     eddy__tally(&shelf->in_state[EDDY__MEMBER_MOVING], 1);
     shelf->arriving--;
@@ -84,7 +84,7 @@ static void on_detached(void *arg)
     eddy__member *member = arg;
     eddy__shelf *origin = member->shelf;
     eddy__shelf *destination = member->destination;
-    eddy_loop_unref(member->backend.loop);
+    eddy_loop_unref(member->uplink.loop);
 
     eddy__supply_lock();
     eddy__station *station = destination->branch->station;
@@ -100,7 +100,7 @@ static void on_detached(void *arg)
 
     /* That loop has gone meanwhile, and perhaps this one is going too. */
     destination->arriving--;
-    eddy__conn_attach(member->backend.server.conn, member->backend.loop);
+    eddy__conn_attach(member->uplink.server.conn, member->uplink.loop);
     eddy__list_append(&origin->members, &member->shelf_link);
     if (origin->branch->station)
         eddy__shelf_receive(member);
@@ -115,8 +115,8 @@ void eddy__member_hand_over(eddy__member *member, eddy__shelf *destination)
     member->destination = destination;
     eddy__member_enter(member, EDDY__MEMBER_MOVING);
     eddy__link_remove(&member->shelf_link);
-    eddy_loop_ref(member->backend.loop);
-    eddy__conn_detach(member->backend.server.conn, on_detached, member);
+    eddy_loop_ref(member->uplink.loop);
+    eddy__conn_detach(member->uplink.server.conn, on_detached, member);
 }
 
 static void on_tick(eddy__alarm *alarm)

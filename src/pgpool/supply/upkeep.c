@@ -44,7 +44,7 @@ void eddy__shelf_settle(eddy__shelf *shelf)
 
 static void report_leak(eddy__member *member, eddy_duration held)
 {
-    eddy__server *server = &member->backend.server;
+    eddy__server *server = &member->uplink.server;
     eddy_buffer who = {0};
     eddy_buffer statement = {0};
     if (server->holder_handler && server->holder_handler->describe &&
@@ -90,9 +90,9 @@ static void shelf_upkeep(eddy__shelf *shelf)
         if (member->state == EDDY__MEMBER_LENT && !member->leak_reported &&
             now >= eddy__deadline_after(member->lent_at, options->leak_threshold))
             report_leak(member, now - member->lent_at);
-        if (member->state == EDDY__MEMBER_LOGIN && member->backend.dial &&
+        if (member->state == EDDY__MEMBER_LOGIN && member->uplink.dial &&
             now - member->opened_at >= SLOW_LOGIN)
-            member->backend.host->suspect = true;
+            member->uplink.host->suspect = true;
     }
     EDDY__PUBLISH(shelf->due_for_check, due_for_check);
     eddy__shelf_keep_minimum(shelf);
