@@ -83,20 +83,19 @@ void client_close(struct client *client, const char *reason)
 static void fail(struct client *client, const char *sqlstate, const char *reason)
 {
     log_close(client, reason);
-    if (client->worker->config->settings.log_pooler_errors)
-        client_log(client, EDDY_LOG_WARNING, "pooler error: %s", reason);
-    eddy__pg_put_error(eddy__conn_output(client->conn), "FATAL", sqlstate, "%s", reason);
+    /* In the middle of a row, an error would be read as data. */
+    bool framed = client->session == NULL || !eddy__session_status_of(client->session).mid_message;
+    if (framed && client->state != CLIENT_CANCEL) {
+        if (client->worker->config->settings.log_pooler_errors)
+            client_log(client, EDDY_LOG_WARNING, "pooler error: %s", reason);
+        eddy__pg_put_error(eddy__conn_output(client->conn), "FATAL", sqlstate, "%s", reason);
+    }
     client_close(client, NULL);
 }
 
 void client_refuse(struct client *client, const char *reason)
 {
-    /* An error in the middle of a row would be read as data. */
-    if (client->state == CLIENT_CANCEL ||
-        (client->session != NULL && eddy__session_status_of(client->session).mid_message))
-        client_close(client, reason);
-    else
-        fail(client, PROTOCOL_VIOLATION, reason);
+    fail(client, PROTOCOL_VIOLATION, reason);
 }
 
 static void ring_soon(struct client *client, void (*ring)(eddy__alarm *alarm))
@@ -105,11 +104,15 @@ static void ring_soon(struct client *client, void (*ring)(eddy__alarm *alarm))
     eddy__alarm_set(loop, &client->alarm, eddy_loop_now(loop), ring);
 }
 
-void client_evict_if_idle(struct client *client)
+void client_evict(struct client *client)
 {
-    if (client->state == CLIENT_LOGIN ||
-        (client->state == CLIENT_SERVED && eddy__session_status_of(client->session).idle))
-        fail(client, ADMIN_SHUTDOWN, "server shutting down");
+    fail(client, ADMIN_SHUTDOWN, "server shutting down");
+}
+
+bool client_is_between_transactions(const struct client *client)
+{
+    return client->state == CLIENT_LOGIN || client->state == CLIENT_GREETING ||
+           (client->state == CLIENT_SERVED && eddy__session_status_of(client->session).idle);
 }
 
 void client_reconfigure(struct client *client)
@@ -186,14 +189,20 @@ static void on_hungry(void *owner)
 
 static void evict(eddy__alarm *alarm)
 {
-    client_evict_if_idle(EDDY__OWNER(alarm, struct client, alarm));
+    struct client *client = EDDY__OWNER(alarm, struct client, alarm);
+    if (client_is_between_transactions(client))
+        client_evict(client);
+    else
+        eddy__conn_resume(client->conn);
 }
 
 static void on_idle(void *owner)
 {
     struct client *client = owner;
-    if (client->worker->evicting && !client->hung_up)
+    if (client->worker->evicting && !client->hung_up) {
+        eddy__conn_pause(client->conn);
         ring_soon(client, evict);
+    }
 }
 
 static void on_session_end(void *owner, const eddy__session_end *end)

@@ -58,14 +58,15 @@ void client_log(const struct client *client, eddy_log_level level, const char *f
 /* Sends what follows the parameters of the greeting. */
 void client_finish_greeting(struct client *client);
 
-/* These free the client. `reason` is logged unless it is NULL. A refusal is sent as FATAL 08P01. */
+/* These free the client. `reason` is logged unless it is NULL. A refusal is sent as FATAL 08P01,
+ * and an eviction as 57P01. */
 void client_close(struct client *client, const char *reason);
 void client_refuse(struct client *client, const char *reason);
+void client_evict(struct client *client);
 
 /* Takes up the catalog's snapshot, or refuses the client if its database has been removed. */
 void client_reconfigure(struct client *client);
 
-/* Closes it with 57P01 if it is between transactions. */
-void client_evict_if_idle(struct client *client);
+bool client_is_between_transactions(const struct client *client);
 
 #endif

@@ -25,7 +25,6 @@ static eddy_status start_worker(eddy_loop *loop, unsigned index, void *config)
 static void finish_worker(eddy_loop *loop, unsigned index, void *unused)
 {
     (void)loop, (void)unused;
-    workers[index].stopped = true;
     eddy__table_free(&workers[index].clients);
     config_release(workers[index].config);
 }
@@ -64,7 +63,8 @@ static void run_round(eddy_loop *loop, unsigned index, void *arg)
 {
     (void)loop;
     const struct round *round = arg;
-    round->run(&workers[index], round->arg);
+    if (round->run != NULL)
+        round->run(&workers[index], round->arg);
 }
 
 static void end_round(void *arg)
@@ -94,9 +94,9 @@ static void adopt_config(struct worker *worker, void *unused)
         client_reconfigure(client);
 }
 
-void workers_configure(eddy_callback done, void *arg)
+void workers_configure(void)
 {
-    workers_run(adopt_config, done, arg);
+    workers_run(adopt_config, NULL, NULL);
 }
 
 eddy_threads *workers_threads(void)

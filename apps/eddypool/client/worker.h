@@ -13,18 +13,17 @@ struct worker {
     const struct config *config;
     eddy__table clients; /* by cancel key */
     bool evicting;       /* each client is closed when it is next idle */
-    bool stopped;
 };
 
 /* For the main thread, whose loop is then workers_main_loop(). */
 EDDY_MUST_CHECK eddy_status workers_start(const struct config *config);
 void workers_join(void);
 
-/* Runs `run` on every worker, then `done(arg)`, unless it is NULL, on the main thread. */
+/* Runs `run` on every worker, then `done(arg)` on the main thread. Either may be NULL. */
 void workers_run(void (*run)(struct worker *worker, void *arg), eddy_callback done, void *arg);
 
 /* Passes the catalog's snapshot on to the workers and their clients. */
-void workers_configure(eddy_callback done, void *arg);
+void workers_configure(void);
 
 /* From any thread. */
 eddy_threads *workers_threads(void); /* NULL after the join */
