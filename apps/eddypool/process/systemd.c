@@ -2,7 +2,7 @@
 
 #include <eddy/buffer.h>
 
-#ifdef HAVE_SYSTEMD
+#ifdef EDDYPOOL_SYSTEMD
 #include <systemd/sd-daemon.h>
 #else
 #define sd_notify(unset, state) (void)(state)
