@@ -204,7 +204,8 @@ void catalog_apply(const struct config *config)
         } else {
             eddy_log(EDDY_LOG_WARNING,
                      "dropping database '%s' as it does not exist anymore or inactive "
-                     "auto-database", database->name);
+                     "auto-database",
+                     database->name);
             eddy__database_kill(database->handle, "database removed");
             retire(catalog, database);
         }

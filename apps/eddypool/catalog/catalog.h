@@ -8,6 +8,7 @@
 #include "catalog/traffic.h"
 #include "config/config.h"
 #include "login/login.h"
+#include "pgpool/supply/pool.h"
 
 enum {
     AUTOMATIC_DATABASE_LIMIT = 100000

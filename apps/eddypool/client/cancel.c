@@ -35,7 +35,8 @@ eddy__pg_cancel_key cancel_key_new(const struct worker *worker)
     eddy__pg_cancel_key key;
     do {
         eddy__random(&key, sizeof key);
-        unsigned low = (key.pid & WORKER_MASK) % ((WORKER_MASK + 1) / count) * count + worker->index;
+        unsigned low =
+            (key.pid & WORKER_MASK) % ((WORKER_MASK + 1) / count) * count + worker->index;
         key.pid = (key.pid & INT32_MAX & ~(unsigned)WORKER_MASK) | low;
         if (peer != 0) {
             key.pid = (key.pid & ~(unsigned)PEER_MASK) | (uint32_t)__builtin_bswap16(peer) << 8;

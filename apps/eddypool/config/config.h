@@ -27,7 +27,7 @@ struct config {
     struct login_rules *login;
     eddy__tls_context *server_tls; /* NULL if it is disabled */
 
-    eddy_buffer warnings; /* lines to log when the snapshot comes into use */
+    eddy_buffer warnings;       /* lines to log when the snapshot comes into use */
     bool *given_without_effect; /* for each of setting_keys */
 
     eddy_arena *arena; /* holds all of the above, and ends with the last reference */

@@ -52,8 +52,8 @@ eddy_status endpoints_of_replicas(const struct database_entry *entry, eddy_arena
                                   struct endpoints *endpoints)
 {
     if (entry->replicas == NULL && (entry->read_only || entry->read_split))
-        return eddy_fail(EDDY_EINVAL, "%s needs replicas=",
-                         entry->read_only ? "read_only" : "read_split");
+        return eddy_fail(EDDY_EINVAL,
+                         "%s needs replicas=", entry->read_only ? "read_only" : "read_split");
     return parse_list("replicas", entry->replicas, entry->port, EDDY__REPLICA_LIMIT, arena,
                       endpoints);
 }

@@ -16,9 +16,15 @@ const struct choice load_balance_modes[] = {
 };
 
 static const struct choice auth_types[] = {
-    {"any", AUTH_ANY},   {"trust", AUTH_TRUST},         {"plain", AUTH_PLAIN},
-    {"md5", AUTH_MD5},   {"scram-sha-256", AUTH_SCRAM}, {"cert", AUTH_CERT},
-    {"hba", AUTH_HBA},   {"ldap", AUTH_LDAP},           {"pam", AUTH_PAM},
+    {"any", AUTH_ANY},
+    {"trust", AUTH_TRUST},
+    {"plain", AUTH_PLAIN},
+    {"md5", AUTH_MD5},
+    {"scram-sha-256", AUTH_SCRAM},
+    {"cert", AUTH_CERT},
+    {"hba", AUTH_HBA},
+    {"ldap", AUTH_LDAP},
+    {"pam", AUTH_PAM},
     {0},
 };
 
@@ -33,10 +39,18 @@ static const struct choice sslmodes[] = {
 };
 
 static const struct choice facilities[] = {
-    {"auth", LOG_AUTH},     {"authpriv", LOG_AUTHPRIV}, {"daemon", LOG_DAEMON},
-    {"user", LOG_USER},     {"local0", LOG_LOCAL0},     {"local1", LOG_LOCAL1},
-    {"local2", LOG_LOCAL2}, {"local3", LOG_LOCAL3},     {"local4", LOG_LOCAL4},
-    {"local5", LOG_LOCAL5}, {"local6", LOG_LOCAL6},     {"local7", LOG_LOCAL7},
+    {"auth", LOG_AUTH},
+    {"authpriv", LOG_AUTHPRIV},
+    {"daemon", LOG_DAEMON},
+    {"user", LOG_USER},
+    {"local0", LOG_LOCAL0},
+    {"local1", LOG_LOCAL1},
+    {"local2", LOG_LOCAL2},
+    {"local3", LOG_LOCAL3},
+    {"local4", LOG_LOCAL4},
+    {"local5", LOG_LOCAL5},
+    {"local6", LOG_LOCAL6},
+    {"local7", LOG_LOCAL7},
     {0},
 };
 
@@ -46,13 +60,11 @@ static const struct choice facilities[] = {
              eddy_duration: KEY_SECONDS)
 #define NAMED(key, field, value, ...)                                                              \
     {                                                                                              \
-        key, offsetof(RECORD, field), TYPE_OF(((RECORD *)0)->field), value,                        \
-            .meaning = __VA_ARGS__                                                                 \
+        key, offsetof(RECORD, field), TYPE_OF(((RECORD *)0)->field), value, .meaning = __VA_ARGS__ \
     }
 #define NAMED_CHOICE(key, field, list, value, ...)                                                 \
     {                                                                                              \
-        key, offsetof(RECORD, field), KEY_CHOICE, value, .choices = (list),                        \
-                                                         .meaning = __VA_ARGS__                    \
+        key, offsetof(RECORD, field), KEY_CHOICE, value, .choices = (list), .meaning = __VA_ARGS__ \
     }
 #define KEY(field, ...) NAMED(#field, field, __VA_ARGS__)
 #define CHOICE(field, ...) NAMED_CHOICE(#field, field, __VA_ARGS__)

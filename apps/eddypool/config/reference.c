@@ -37,7 +37,8 @@ void reference_print(eddy_buffer *out)
                                               &peer_keys};
     eddy_buffer_append_text(out, introduction);
     for (size_t i = 0; i < EDDY__COUNT(tables); i++) {
-        eddy_buffer_printf(out, "\n## [%s]\n\n| Key | Type | Default | Meaning |\n|---|---|---|---|\n",
+        eddy_buffer_printf(out,
+                           "\n## [%s]\n\n| Key | Type | Default | Meaning |\n|---|---|---|---|\n",
                            tables[i]->section);
         KEYS_EACH(tables[i], key)
             print_key(key, out);

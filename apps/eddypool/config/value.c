@@ -91,8 +91,8 @@ static bool parse_number(const struct key *key, const char *text, int *value)
 
 static bool parse_switch(const char *text, bool *value)
 {
-    static const struct choice words[] = {{"on", 1}, {"off", 0},  {"true", 1}, {"false", 0},
-                                          {"yes", 1}, {"no", 0}, {0}};
+    static const struct choice words[] = {{"on", 1},  {"off", 0}, {"true", 1}, {"false", 0},
+                                          {"yes", 1}, {"no", 0},  {0}};
     int word = 0;
     long number = 0;
     if (!choice_find(words, eddy_slice_of(text), &word) && !read_number(text, &number))

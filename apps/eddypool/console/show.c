@@ -6,7 +6,7 @@
 #include "process/flags.h"
 
 #define SOCKET_COLUMNS                                                                             \
-    "type user database replication state addr port:i local_addr local_port:i connect_time "      \
+    "type user database replication state addr port:i local_addr local_port:i connect_time "       \
     "request_time wait:i wait_us:i close_needed:i ptr link remote_pid:i tls application_name "     \
     "prepared_statements:i id:i"
 #define BUFFER_COLUMNS                                                                             \

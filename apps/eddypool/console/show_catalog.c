@@ -47,10 +47,9 @@ static void each_database(struct command *command, struct catalog *catalog,
         visit(command, catalog->config, find_database(catalog, *names));
 }
 
-static void each_pool(struct command *command, const struct config *config,
-                      const struct database *database,
-                      void (*visit)(struct table *table, const struct config *config,
-                                    const struct pool *pool))
+static void
+each_pool(struct command *command, const struct config *config, const struct database *database,
+          void (*visit)(struct table *table, const struct config *config, const struct pool *pool))
 {
     if (database == NULL)
         return;
@@ -333,9 +332,18 @@ void show_stats_averages(struct command *command, struct catalog *catalog)
 void show_totals(struct command *command, struct catalog *catalog)
 {
     static const char *const names[FIGURE_COUNT] = {
-        "server_assignment_count", "xact_count", "query_count", "client_bytes", "server_bytes",
-        "xact_time", "query_time", "wait_time", "ps_client_parse_count", "ps_server_parse_count",
-        "ps_bind_count", "client_login_count",
+        "server_assignment_count",
+        "xact_count",
+        "query_count",
+        "client_bytes",
+        "server_bytes",
+        "xact_time",
+        "query_time",
+        "wait_time",
+        "ps_client_parse_count",
+        "ps_server_parse_count",
+        "ps_bind_count",
+        "client_login_count",
     };
     struct traffic sum = {0};
     EDDY__TABLE_EACH(&catalog->databases, struct database, by_name, database)

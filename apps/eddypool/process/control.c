@@ -161,7 +161,8 @@ static void on_signal(void *unused, int number)
         control_reload();
     } else if (number == SIGUSR1) {
         eddy_log(EDDY_LOG_INFO, "got SIGUSR1, %s",
-                 control_set_paused(true) ? "pausing all activity" : "but already paused/suspended");
+                 control_set_paused(true) ? "pausing all activity"
+                                          : "but already paused/suspended");
     } else if (number == SIGUSR2) {
         eddy_log(EDDY_LOG_INFO, "got SIGUSR2, %s",
                  control_set_paused(false) ? "continuing from PAUSE" : "but not paused/suspended");

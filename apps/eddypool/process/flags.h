@@ -10,7 +10,7 @@
 #define PGBOUNCER_VERSION "1.25.2"
 #define VERSION_TEXT "PgBouncer " PGBOUNCER_VERSION " (eddypool " EDDY_VERSION ")"
 
-#define ROLLING_RESTART_ADVICE \
+#define ROLLING_RESTART_ADVICE                                                                     \
     "to restart without a gap, set so_reuseport, start the new process and send the old SIGTERM"
 
 enum action {

@@ -20,12 +20,13 @@ static void add(struct listener_set *set, eddy__listener *listener)
 {
     set->items = eddy__realloc(set->items, set->count + 1, sizeof(eddy__listener *));
     set->items[set->count++] = listener;
-    eddy_log(EDDY_LOG_INFO, "%s on %s%s", set == &doors ? "listening" : "serving metrics",
-             is_tcp(listener) ? "" : "unix:",
-             eddy__address_text(eddy__listener_address(listener)).text);
+    eddy_log(
+        EDDY_LOG_INFO, "%s on %s%s", set == &doors ? "listening" : "serving metrics",
+        is_tcp(listener) ? "" : "unix:", eddy__address_text(eddy__listener_address(listener)).text);
 }
 
-static eddy_status open_address(struct listener_set *set, const eddy__address *address, const eddy__listener_options *options)
+static eddy_status open_address(struct listener_set *set, const eddy__address *address,
+                                const eddy__listener_options *options)
 {
     eddy__listener *listener = NULL;
     EDDY_TRY(eddy__listener_open(address, options, &listener));
@@ -34,7 +35,8 @@ static eddy_status open_address(struct listener_set *set, const eddy__address *a
 }
 
 /* As in PgBouncer one address may fail, such as the ::1 of "localhost" on a host without IPv6. */
-eddy_status listener_set_open(struct listener_set *set, eddy_slice name, int port, const eddy__listener_options *options)
+eddy_status listener_set_open(struct listener_set *set, eddy_slice name, int port,
+                              const eddy__listener_options *options)
 {
     const struct addrinfo hints = {.ai_flags = AI_PASSIVE, .ai_socktype = SOCK_STREAM};
     struct addrinfo *found = NULL;
