@@ -2,7 +2,7 @@ import pytest
 
 FURNITURE = """
 DO $$ BEGIN
-    CREATE ROLE north; CREATE ROLE south;
+    CREATE ROLE north; CREATE ROLE south; CREATE USER clerk IN ROLE north;
 EXCEPTION WHEN duplicate_object THEN END $$;
 CREATE SCHEMA north; CREATE TABLE north.place AS SELECT 'north' AS name;
 CREATE SCHEMA south; CREATE TABLE south.place AS SELECT 'south' AS name;

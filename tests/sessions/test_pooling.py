@@ -3,6 +3,7 @@
 import pytest
 
 from tests.support import wire
+from tests.support.postgres import Database
 from tests.support.wait import wait_until
 
 PINS = {
@@ -207,3 +208,16 @@ def test_lost_server_ends_the_transaction_and_its_client(db, eddypool, threads):
     db.sql("SELECT pg_terminate_backend(%s)", [client.value("BEGIN; SELECT pg_backend_pid()")])
     assert client.read_to_end().sqlstate == "57P01"
     assert other.value("SHOW work_mem") == "5MB"
+
+
+def test_settings_that_break_queries_harm_only_their_client(new_cluster, eddypool):
+    primary = new_cluster()
+    pooler = eddypool(Database(new_cluster(primary=primary), "postgres"), default_pool_size=1)
+    other = pooler.raw(application_name="other")
+    # The first fails every query on a standby.
+    for sql in ["SET default_transaction_isolation = serializable", "SET statement_timeout = 1",
+                "SET exit_on_error = on", "SET max_stack_depth = 100", "SET search_path = ''"]:
+        with pooler.raw() as client:
+            client.query(sql)
+            assert other.value("SELECT 1") == "1", sql
+        assert other.value("SELECT 2") == "2", sql

@@ -49,7 +49,7 @@ def test_script(db, eddypool, lines):
     with Play(db, db) as play:
         reference = [play.step(line) for line in lines]
     assert not any("TimeoutError" in outcome.replies for outcome in reference)
-    pooler = eddypool(default_pool_size=1, max_pinned=4)
+    pooler = eddypool(default_pool_size=1, max_pinned=4, userlist={"postgres": "", "clerk": ""})
 
     def replace_servers(_):
         if not pooler.show("PINS"):
