@@ -198,8 +198,9 @@ void eddy__member_close(eddy__member *member, const char *reason, unsigned flags
     eddy__supply_unlock();
 
     say_goodbye(member);
-    bool overdue = branch->drain_deadline != 0 && now >= branch->drain_deadline;
-    member->closing_deadline = now + (overdue ? CANCEL_INTERVAL : CLOSING_LIMIT);
+    bool hurry = (flags & EDDY__CLOSE_QUICKLY) ||
+                 (branch->drain_deadline != 0 && now >= branch->drain_deadline);
+    member->closing_deadline = now + (hurry ? CANCEL_INTERVAL : CLOSING_LIMIT);
     eddy_loop_ref(uplink->loop);
     eddy__alarm_set(uplink->loop, &uplink->alarm, now, await_backend);
 }

@@ -5,6 +5,8 @@
 
 static const eddy_duration WATCH_INTERVAL = EDDY_MILLISECONDS(5);
 
+const char eddy__reason_obsolete[] = "database configuration changed";
+
 static pthread_mutex_t supply_lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;
 static eddy__list databases;
 
@@ -79,7 +81,7 @@ void eddy__member_retire_locked(eddy__member *member, const char *reason)
 static void start_afresh_locked(eddy__database *database)
 {
     EDDY__LIST_EACH(&database->members, eddy__member, database_link, member)
-        eddy__member_retire_locked(member, "database configuration changed");
+        eddy__member_retire_locked(member, eddy__reason_obsolete);
     EDDY__LIST_EACH(&database->pools, eddy__pool, link, pool)
         eddy__pool_forget_refusals_locked(pool);
     eddy__hosts_forgive_locked(database->route->topology);

@@ -260,6 +260,8 @@ static void on_connected(void *arg, eddy_status status, eddy__conn *conn)
     }
     self->uplink->server.conn = conn;
     eddy__conn_set_handler(conn, &handler, self);
+    if (self->uplink->on_connect)
+        self->uplink->on_connect(self->uplink);
     self->asking_for_tls =
         self->tls_mode >= EDDY__TLS_PREFER && !eddy__address_is_unix(&self->uplink->address);
     if (self->asking_for_tls)

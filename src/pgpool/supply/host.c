@@ -1,13 +1,11 @@
 #include "pgpool/supply/host.h"
 
-#include <eddy/log.h>
-
 #include "pgpool/supply/monitor.h"
 
 #include <stdio.h>
 
-static void log_host(const eddy__host *host, eddy_log_level level, const char *what,
-                     const char *detail)
+void eddy__host_log(const eddy__host *host, eddy_log_level level, const char *what,
+                    const char *detail)
 {
     eddy_log(level, "database %s: host %s:%u %s%s", host->topology->database->name,
              host->endpoint.name, host->endpoint.port, what, detail);
@@ -32,7 +30,7 @@ static void on_breaker_change(void *arg, eddy_breaker_state from, eddy_breaker_s
     eddy_log_level level = EDDY_LOG_INFO;
     if (from == EDDY_BREAKER_CLOSED)
         level = EDDY_LOG_WARNING;
-    log_host(arg, level, "circuit breaker is ", state);
+    eddy__host_log(arg, level, "circuit breaker is ", state);
     eddy__host_emit(arg, EDDY__POOL_BREAKER, 0, state);
 }
 
@@ -89,12 +87,22 @@ static eddy__host *find_host(const eddy__route *route, unsigned source, size_t s
         bool usable = index < topology->replica_count && !topology->replicas[index].down;
         return usable ? &topology->replicas[index] : NULL;
     }
+    eddy__host *suspect = NULL;
     for (size_t i = 0; i < topology->host_count; i++) {
         eddy__host *host = &topology->hosts[(start + i) % topology->host_count];
-        if (!host->down && eddy__host_is_eligible(host, &route->options))
+        if (host->down || !eddy__host_is_eligible(host, &route->options))
+            continue;
+        if (!host->suspect)
             return host;
+        suspect = suspect ? suspect : host;
     }
-    return NULL;
+    return suspect;
+}
+
+bool eddy__hosts_have_trusted(const eddy__route *route, unsigned source)
+{
+    const eddy__host *host = find_host(route, source, 0);
+    return host && !host->suspect;
 }
 
 bool eddy__hosts_are_reachable(const eddy__route *route, unsigned source)
@@ -174,7 +182,7 @@ static void mark_down(eddy__host *host, eddy__branch *branch, const eddy__failur
     eddy__database_announce_locked(host->topology->database);
     eddy__supply_unlock();
     if (!was_down)
-        log_host(host, EDDY_LOG_WARNING, "is down: ", failure->message);
+        eddy__host_log(host, EDDY_LOG_WARNING, "is down: ", failure->message);
     eddy__monitors_start(branch);
 }
 
@@ -192,8 +200,13 @@ void eddy__host_note_fault(eddy__host *host, eddy__branch *branch, const char *r
     if (eddy_breaker_state_of(host->breaker) != EDDY_BREAKER_CLOSED)
         return;
     eddy_breaker_count(host->breaker, 0, 1);
-    if (eddy_breaker_state_of(host->breaker) == EDDY_BREAKER_CLOSED)
+    if (eddy_breaker_state_of(host->breaker) == EDDY_BREAKER_CLOSED) {
+        host->faulted_at = eddy_clock_now();
+        eddy__supply_lock();
+        eddy__database_announce_locked(host->topology->database);
+        eddy__supply_unlock();
         return;
+    }
     eddy__failure failure = {EDDY_ECONNECT, .reason = "server conn crashed?"};
     (void)snprintf(failure.message, sizeof(failure.message), "too many connections failed: %s",
                    reason);
@@ -221,7 +234,7 @@ void eddy__host_note_answer(eddy__host *host, eddy_instant stuck_before)
     eddy__database_announce_locked(database);
     eddy__supply_unlock();
     if (was_down)
-        log_host(host, EDDY_LOG_INFO, "is up again", "");
+        eddy__host_log(host, EDDY_LOG_INFO, "is up again", "");
 }
 
 /* Two writable hosts after a promotion mean that the old primary has not been stopped, and what is
@@ -252,7 +265,7 @@ void eddy__host_note_role(eddy__host *host, bool standby)
     eddy__database_announce_locked(host->topology->database);
     eddy__supply_unlock();
     if (promoted)
-        log_host(host, EDDY_LOG_INFO, "has been promoted", "");
+        eddy__host_log(host, EDDY_LOG_INFO, "has been promoted", "");
 }
 
 void eddy__host_note_addresses(eddy__host *host, const eddy__address *addresses, size_t count)
@@ -265,7 +278,7 @@ void eddy__host_note_addresses(eddy__host *host, const eddy__address *addresses,
         while (i < count && !eddy__address_equal(&addresses[i], &member->uplink.address))
             i++;
         if (i == count)
-            eddy__member_retire_locked(member, "database configuration changed");
+            eddy__member_retire_locked(member, eddy__reason_obsolete);
     }
     eddy__supply_unlock();
 }

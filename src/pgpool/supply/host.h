@@ -2,10 +2,14 @@
 #ifndef EDDY_PGPOOL_SUPPLY_HOST_H
 #define EDDY_PGPOOL_SUPPLY_HOST_H
 
+#include <eddy/log.h>
+
 #include "pgpool/supply/state.h"
 
 void eddy__host_init(eddy__host *host, eddy__topology *topology, eddy__endpoint endpoint);
 
+void eddy__host_log(const eddy__host *host, eddy_log_level level, const char *what,
+                    const char *detail);
 void eddy__host_emit(const eddy__host *host, eddy__pool_event_kind kind, uint32_t backend_pid,
                      const char *detail);
 
@@ -15,6 +19,9 @@ bool eddy__host_is_eligible(const eddy__host *host, const eddy__database_options
 /* Whether the source with this index has a host that is up and eligible, and which is next. */
 bool eddy__hosts_are_reachable(const eddy__route *route, unsigned source);
 eddy__host *eddy__host_choose_locked(const eddy__route *route, unsigned source);
+
+/* Whether it has one that is not suspect either. */
+bool eddy__hosts_have_trusted(const eddy__route *route, unsigned source);
 
 /* Has the next choice start behind this host. */
 void eddy__host_pass_over_locked(const eddy__host *host);

@@ -7,6 +7,7 @@
 
 /* A full server frees a slot at any moment, so it is asked again sooner than login_retry. */
 static const eddy_duration FULL_SERVER_RETRY = EDDY_MILLISECONDS(500);
+static const eddy_duration ROLL_CALL_TIMEOUT = EDDY_SECONDS(1);
 
 void eddy__member_log(const eddy__member *member, eddy_log_level level, const char *format, ...)
 {
@@ -109,8 +110,7 @@ static void fail_login(eddy__member *member, const eddy__failure *failure)
 {
     eddy__branch *branch = member->shelf->branch;
     if (failure->sqlstate[0] != '\0')
-        eddy__member_log(member, EDDY_LOG_WARNING, "server login failed: FATAL %s",
-                         failure->message);
+        eddy_log(EDDY_LOG_WARNING, "server login failed: FATAL %s", failure->message);
     else if (strcmp(failure->message, failure->reason) != 0)
         eddy__member_log(member, EDDY_LOG_WARNING, "%s", failure->message);
     eddy__pool_count(&branch->local, EDDY__COUNT_CONNECT_ERRORS, 1);
@@ -164,18 +164,22 @@ static void on_connect_query(eddy__uplink *uplink, const eddy__failure *failure)
     fail_login(member, &refusal);
 }
 
-static void log_connection(const eddy__member *member)
+static void log_connection(eddy__uplink *uplink)
 {
-    const eddy__conn *conn = member->uplink.server.conn;
+    const eddy__member *member = eddy__member_of(&uplink->server);
     eddy__address own;
-    eddy__conn_local_address(conn, &own);
+    eddy__conn_local_address(uplink->server.conn, &own);
     if (eddy__address_is_unix(&own))
         eddy__member_log(member, EDDY_LOG_INFO, "new connection to server");
     else
         eddy__member_log(member, EDDY_LOG_INFO, "new connection to server (from %s)",
                          eddy__address_text(&own).text);
+}
+
+static void log_tls(const eddy__member *member)
+{
     eddy_buffer tls = {0};
-    if (eddy__conn_tls_describe(conn, &tls))
+    if (eddy__conn_tls_describe(member->uplink.server.conn, &tls))
         eddy__member_log(member, EDDY_LOG_INFO, "SSL established: %s", eddy_buffer_text(&tls));
     eddy_buffer_free(&tls);
 }
@@ -194,7 +198,7 @@ static void on_login(eddy__uplink *uplink, const eddy__failure *failure)
     member->logged_in = true;
     eddy__supply_unlock();
     if (options->log_connections)
-        log_connection(member);
+        log_tls(member);
 
     note_role(member);
     if (!eddy__host_is_eligible(uplink->host, options))
@@ -241,6 +245,8 @@ void eddy__member_start(eddy__member *member, eddy__waiter *dedicated_to)
     /* A physical replication connection takes no SQL. */
     if (strcmp(member->replication, "physical") != 0)
         member->uplink.server.connect_query = member->uplink.route->options.connect_query;
+    if (member->uplink.route->options.log_connections)
+        member->uplink.on_connect = log_connection;
     member->dedicated_to = dedicated_to;
     if (dedicated_to)
         dedicated_to->opening = &member->uplink.server;
@@ -263,7 +269,10 @@ void eddy__member_lend(eddy__member *member)
 
 static void on_idle_lost(eddy__uplink *uplink, const eddy__failure *failure)
 {
-    eddy__member_close(eddy__member_of(&uplink->server), failure->reason, 0);
+    eddy__member *member = eddy__member_of(&uplink->server);
+    if (strcmp(failure->message, failure->reason) != 0)
+        eddy__member_log(member, EDDY_LOG_WARNING, "%s", failure->message);
+    eddy__member_close(member, failure->reason, 0);
 }
 
 void eddy__member_shelve(eddy__member *member)
@@ -309,6 +318,22 @@ void eddy__member_check(eddy__member *member)
     test(member, EDDY__MEMBER_CHECKING, sql ? sql : "");
 }
 
+static void on_roll_called(eddy__uplink *uplink, const eddy__failure *failure)
+{
+    if (failure)
+        eddy__member_close(eddy__member_of(&uplink->server), "test query failed",
+                           EDDY__CLOSE_QUICKLY);
+    else
+        on_tested(uplink, NULL);
+}
+
+void eddy__member_call_roll(eddy__member *member)
+{
+    eddy__member_enter(member, EDDY__MEMBER_CHECKING);
+    eddy__uplink_query(&member->uplink, "",
+                       ROLL_CALL_TIMEOUT + 4 * member->uplink.server.round_trip, on_roll_called);
+}
+
 const char *eddy__member_close_reason(const eddy__member *member)
 {
     const eddy__branch *branch = member->shelf->branch;
@@ -342,7 +367,7 @@ void eddy__member_recycle(eddy__member *member)
     eddy__member_reset reset = member->pending_reset;
     member->pending_reset = EDDY__RESET_NONE;
     if (reason)
-        eddy__member_close(member, reason, 0);
+        eddy__member_close(member, reason == eddy__reason_obsolete ? "close_needed" : reason, 0);
     else if (reset == EDDY__RESET_WIPE)
         test(member, EDDY__MEMBER_RESETTING, "DISCARD ALL");
     else if (reset == EDDY__RESET_QUERY && branch->route->options.reset_query)

@@ -29,6 +29,10 @@ void eddy__member_shelve(eddy__member *member);
 /* Runs the check query, or an empty one, on an idle member. */
 void eddy__member_check(eddy__member *member);
 
+/* Has an idle member show at once that it works, after another of its host has failed. Otherwise
+ * each dead connection would cost one request its whole timeout. */
+void eddy__member_call_roll(eddy__member *member);
+
 /* Why it must close rather than serve again, or NULL. */
 const char *eddy__member_close_reason(const eddy__member *member);
 
@@ -44,6 +48,11 @@ void eddy__member_log(const eddy__member *member, eddy_log_level level, const ch
 void eddy__member_emit(const eddy__member *member, eddy__pool_event_kind kind, const char *detail);
 
 /* closing.c */
+
+enum {
+    /* It has fallen silent with nothing running, so little is gained by waiting for its end. */
+    EDDY__CLOSE_QUICKLY = 1 << 8,
+};
 
 /* In any state. `flags` are as for eddy__server_discard(). */
 void eddy__member_close(eddy__member *member, const char *reason, unsigned flags);

@@ -43,6 +43,8 @@ typedef struct monitor {
     eddy_instant lookup_at, zone_check_at;
 } monitor;
 
+static void monitor_free(monitor *self);
+
 static eddy_instant now_of(const monitor *self)
 {
     return eddy_loop_now(self->branch->local.loop);
@@ -69,7 +71,8 @@ static bool needs_monitor(const eddy__host *host, const eddy__branch *branch)
 {
     if (eddy__branch_is_ending(branch) || branch->local.pool->database->paused)
         return false;
-    return needs_probe(host) || needs_polling(host, branch->route) ||
+    bool may_poll = eddy_loop_now(branch->local.loop) >= branch->polls_barred_until;
+    return needs_probe(host) || (may_poll && needs_polling(host, branch->route)) ||
            (host->has_name && host->servers > 0);
 }
 
@@ -113,6 +116,9 @@ static void take_state(monitor *self, const probe *asked)
         return;
     }
     bool standby = eddy_slice_is(row[0], "t");
+    if (host->is_replica && !standby && host->role != EDDY__ROLE_WRITABLE)
+        eddy__host_log(host, EDDY_LOG_WARNING, "is not a standby, so it is not used as a replica",
+                       "");
     eddy__host_note_role(host, standby);
     if (host->topology->replica_count == 0)
         return;
@@ -162,6 +168,17 @@ static void ask_state(probe *self)
     eddy__uplink_query(&self->uplink, STATE_QUERY, QUERY_TIMEOUT, on_state);
 }
 
+/* Asking again and again with a wrong password can lock an account, and another pool's may work. */
+static void step_aside(monitor *self, const eddy__failure *failure)
+{
+    eddy_duration pause = self->route->options.login_retry;
+    if (needs_polling(self->host, self->route))
+        eddy__host_log(self->host, EDDY_LOG_WARNING, "cannot be checked: ", failure->message);
+    self->branch->polls_barred_until =
+        now_of(self) + (pause > ROLE_INTERVAL ? pause : ROLE_INTERVAL);
+    monitor_free(self);
+}
+
 static void on_probe_login(eddy__uplink *uplink, const eddy__failure *failure)
 {
     probe *done = EDDY__OWNER(uplink, probe, uplink);
@@ -181,9 +198,8 @@ static void on_probe_login(eddy__uplink *uplink, const eddy__failure *failure)
     back_off(self);
     if (failure->status == EDDY_EDENIED) {
         note_answer(self, opened_at);
-        /* Asking again and again with a wrong password can lock an account. */
         if (strcmp(failure->sqlstate, "53300") != 0)
-            self->probe_at += self->route->options.login_retry;
+            step_aside(self, failure);
         return;
     }
     /* Once the reset timeout has passed, this was the half-open breaker's probe. */

@@ -32,6 +32,7 @@ typedef struct eddy__host {
     _Atomic bool down;    /* no server is opened on it until a probe gets through */
     _Atomic bool suspect; /* a login is taking long */
     _Atomic bool monitored;
+    _Atomic eddy_instant faulted_at; /* when one of its connections last broke or fell silent */
     _Atomic eddy__host_role role;
     _Atomic uint32_t servers;
     _Atomic unsigned next_address;

@@ -119,6 +119,7 @@ typedef struct eddy__branch {
     eddy__link link;
     eddy__shelf *shelves[EDDY__SOURCE_LIMIT];
     eddy__list monitors;
+    eddy_instant polls_barred_until; /* after a monitor's login was refused */
     unsigned next_replica;
 
     /* Copies, as of `version`. */
@@ -266,6 +267,9 @@ void eddy__supply_unlock(void);
 
 const eddy__list *eddy__databases_locked(void);
 void eddy__database_unref(eddy__database *database);
+
+/* The reason for a reconnect. PgBouncer logs it only for idle servers. */
+extern const char eddy__reason_obsolete[];
 
 /* From any thread: the member is to close when it is next free. `reason` is static. */
 void eddy__member_retire_locked(eddy__member *member, const char *reason);

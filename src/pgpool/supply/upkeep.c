@@ -1,8 +1,10 @@
+#include "pgpool/supply/host.h"
 #include "pgpool/supply/member.h"
 #include "pgpool/supply/monitor.h"
 #include "pgpool/supply/shelf.h"
 
-/* A login this slow has its host probed, in case only that one connection is stuck. */
+/* A login this slow has its host probed, in case only that one connection is stuck. At twice
+ * this it gives way to another host of the list. */
 static const eddy_duration SLOW_LOGIN = EDDY_SECONDS(1);
 
 static void settle_member(eddy__member *member)
@@ -18,6 +20,9 @@ static void settle_member(eddy__member *member)
         const char *reason = eddy__member_close_reason(member);
         if (reason)
             eddy__member_close(member, reason, 0);
+        else if (member->state == EDDY__MEMBER_IDLE &&
+                 member->heard_at < member->uplink.host->faulted_at)
+            eddy__member_call_roll(member);
     }
 }
 
@@ -76,6 +81,16 @@ static void look_after_idle(eddy__member *member, eddy_instant now)
         eddy__member_close(member, reason, 0);
 }
 
+static void look_after_login(eddy__member *member, eddy_duration age)
+{
+    if (age < SLOW_LOGIN)
+        return;
+    member->uplink.host->suspect = true;
+    if (age >= 2 * SLOW_LOGIN &&
+        eddy__hosts_have_trusted(member->uplink.route, member->source->index))
+        eddy__member_close(member, "connect timeout", 0);
+}
+
 static void shelf_upkeep(eddy__shelf *shelf)
 {
     const eddy__pool_options *options = &shelf->branch->options;
@@ -90,9 +105,8 @@ static void shelf_upkeep(eddy__shelf *shelf)
         if (member->state == EDDY__MEMBER_LENT && !member->leak_reported &&
             now >= eddy__deadline_after(member->lent_at, options->leak_threshold))
             report_leak(member, now - member->lent_at);
-        if (member->state == EDDY__MEMBER_LOGIN && member->uplink.dial &&
-            now - member->opened_at >= SLOW_LOGIN)
-            member->uplink.host->suspect = true;
+        if (member->state == EDDY__MEMBER_LOGIN && member->uplink.dial)
+            look_after_login(member, now - member->opened_at);
     }
     EDDY__PUBLISH(shelf->due_for_check, due_for_check);
     eddy__shelf_keep_minimum(shelf);

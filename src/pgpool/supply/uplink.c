@@ -1,5 +1,6 @@
 #include "pgpool/supply/uplink.h"
 
+#include "base/ascii.h"
 #include "pgpool/supply/parameters.h"
 #include "pgwire/decode.h"
 
@@ -69,9 +70,12 @@ static bool take_message(eddy__uplink *uplink, const eddy__pg_message *message)
     } else if (message->type == 'N' || message->type == 'A') {
         return true;
     } else if (!uplink->querying) {
+        char text[48];
+        (void)snprintf(text, sizeof(text), "got packet '%c' from server when not linked",
+                       eddy__ascii_is_letter(message->type) ? message->type : '?');
         eddy__uplink_fail(uplink, EDDY_ECLOSED,
                           message->type == 'E' ? "server conn crashed?" : "idle server got dirty",
-                          NULL);
+                          text);
         return false;
     } else if (message->type == 'E') {
         note_error(uplink, message->body);

@@ -23,6 +23,7 @@ struct eddy__uplink {
     char *sql_error; /* NULL if it succeeded */
     char transaction;
 
+    void (*on_connect)(eddy__uplink *uplink); /* before TLS and the login; may be NULL */
     eddy__uplink_callback done;
     eddy__alarm alarm;
     struct eddy__dial *dial; /* until it has logged in */
