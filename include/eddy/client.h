@@ -78,6 +78,9 @@ EDDY_MUST_CHECK eddy_status eddy_fetch(const eddy_client_request *request,
  * others, so see each reply's `outcome`. */
 void eddy_fetch_all(const eddy_client_request *requests, size_t count, eddy_client_reply *replies);
 
+/* NULL if `url` can be fetched, or else a static "must be ...". It fits a setting's `check`. */
+const char *eddy_client_check_url(const char *url);
+
 /* Whether the call succeeded with a status of 2xx. */
 bool eddy_client_reply_ok(const eddy_client_reply *reply);
 

@@ -43,4 +43,7 @@ EDDY_MUST_CHECK eddy_status eddy_csv_write(eddy_writer *writer, const eddy_slice
 /* As eddy_csv_write(), into memory. It never waits. */
 void eddy_csv_append(eddy_buffer *out, const eddy_slice *cells, size_t count);
 
+/* One cell, without a comma or a line's end. */
+void eddy_csv_append_cell(eddy_buffer *out, eddy_slice cell);
+
 #endif

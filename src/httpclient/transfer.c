@@ -54,6 +54,16 @@ static eddy_status read_url(eddy__transfer *transfer)
     return EDDY_OK;
 }
 
+const char *eddy_client_check_url(const char *url)
+{
+    eddy__transfer transfer = {.request = &(eddy_client_request){.url = url}};
+    eddy_status status = read_url(&transfer);
+    curl_url_cleanup(transfer.url);
+    curl_free(transfer.host);
+    eddy_buffer_free(&transfer.origin);
+    return status == EDDY_OK ? NULL : "must be an http:// or https:// URL";
+}
+
 static void append_line(struct curl_slist **list, const char *line)
 {
     *list = curl_slist_append(*list, line);

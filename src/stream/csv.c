@@ -35,6 +35,11 @@ static void append_cell(eddy_buffer *out, eddy_slice cell, bool quoted)
     eddy_buffer_append_byte(out, '"');
 }
 
+void eddy_csv_append_cell(eddy_buffer *out, eddy_slice cell)
+{
+    append_cell(out, cell, needs_quotes(cell));
+}
+
 void eddy_csv_append(eddy_buffer *out, const eddy_slice *cells, size_t count)
 {
     /* Readers skip blank lines, so a row of one empty cell must show. */

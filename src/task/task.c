@@ -490,6 +490,11 @@ eddy__task_context *eddy__task_context_of(eddy_task *task)
     return task ? &task->context : NULL;
 }
 
+eddy_task *eddy__task_parent(const eddy_task *task)
+{
+    return task->group ? task->group->parent : NULL;
+}
+
 eddy__task_info eddy__task_describe(const eddy_task *task)
 {
     const eddy__fiber *fiber = task->fiber;

@@ -79,12 +79,17 @@ static inline void eddy__task_disown(eddy__owned *owned)
 typedef struct {
     const char *route;
     const char *request_id;
-    struct eddy_span *span; /* the present one */
-    void *request;          /* the HTTP server's */
+    struct eddy_span *span;               /* the present one */
+    void *request;                        /* the HTTP server's */
+    const struct eddy_pg_error *pg_error; /* of its last statement */
+    eddy_instant pg_written_at;           /* what a replica must have replayed to serve it */
 } eddy__task_context;
 
 /* NULL gives NULL. Safe in a signal handler on the task's thread, as is eddy_task_current(). */
 eddy__task_context *eddy__task_context_of(eddy_task *task);
+
+/* NULL unless it is a child. */
+eddy_task *eddy__task_parent(const eddy_task *task);
 
 typedef struct {
     uint64_t id, parent_id; /* unique in the loop; 0 for no parent */
