@@ -1,5 +1,6 @@
 #include <eddy/log.h>
 
+#include "base/account.h"
 #include "config/reference.h"
 #include "net/dns.h"
 #include "process/control.h"
@@ -14,7 +15,7 @@
 
 static void log_file_limit(const struct settings *settings)
 {
-    long limit = daemon_raise_file_limit();
+    long limit = eddy__raise_file_limit();
     eddy_log(limit > settings->max_client_conn ? EDDY_LOG_INFO : EDDY_LOG_WARNING,
              "kernel file descriptor limit: %ld; max_client_conn: %d", limit,
              settings->max_client_conn);
@@ -27,7 +28,7 @@ static eddy_status serve(const struct flags *flags, const struct config *config)
     if (flags->daemon && settings->pidfile == NULL)
         return eddy_fail(EDDY_EINVAL, "daemon needs pidfile configured");
     if (user != NULL)
-        EDDY_TRY(daemon_change_user(user));
+        EDDY_TRY(eddy__change_user(user));
     EDDY_TRY(logging_configure(settings));
     if (flags->daemon)
         EDDY_TRY(daemon_detach());

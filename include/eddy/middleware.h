@@ -28,7 +28,7 @@ void eddy_router_limit_rate(eddy_router *router, eddy_limiter *limiter,
                             const char *(*key)(eddy_request *request));
 
 /* Believes X-Forwarded-For and X-Forwarded-Proto as far as they were written by these addresses and
- * networks ("10.0.0.0/8", "::1"), a list that NULL ends. */
+ * networks ("10.0.0.0/8", "::1", or "unix" for a Unix socket), a list that NULL ends. */
 void eddy_router_trust_proxies(eddy_router *router, const char *const *proxies);
 
 #endif

@@ -26,7 +26,7 @@ typedef eddy_status (*eddy_handler)(eddy_request *request, void *arg);
 
 /* A field left at zero is taken from the enclosing group, and at last from the default. */
 typedef struct {
-    size_t body_limit; /* 1 MiB. A larger body gets 413. */
+    size_t body_limit;          /* 1 MiB. A larger body gets 413. */
     eddy_duration body_timeout; /* for the whole request to arrive; REQUEST_TIMEOUT, 30 s */
     /* The task's deadline, or EDDY_NEVER. By default 60 s, which is lifted once a stream begins. */
     eddy_duration timeout;
@@ -44,7 +44,8 @@ void eddy_route_with(eddy_router *router, const char *route, eddy_handler handle
                      const eddy_route_options *options);
 
 /* A router whose patterns follow `prefix` ("" or such as "/api"), with middleware and defaults of
- * its own. Its pattern "/" is the prefix itself. `defaults` may be NULL. The group belongs to `router`. */
+ * its own. Its pattern "/" is the prefix itself. `defaults` may be NULL. The group belongs to
+ * `router`. */
 eddy_router *eddy_router_group(eddy_router *router, const char *prefix,
                                const eddy_route_options *defaults);
 

@@ -181,7 +181,8 @@ static bool reduce_absolute_target(eddy_arena *arena, eddy__http_field *host, ed
     eddy_slice authority = eddy_slice_first(rest, strcspn(rest.data, "/"));
     if (host != NULL)
         host->value = eddy_slice_of(eddy_arena_copy(arena, authority));
-    head->path = authority.len < rest.len ? eddy_slice_skip(rest, authority.len) : EDDY_LITERAL("/");
+    head->path =
+        authority.len < rest.len ? eddy_slice_skip(rest, authority.len) : EDDY_LITERAL("/");
     return authority.len > 0;
 }
 

@@ -18,7 +18,8 @@ typedef struct {
     bool complete;
 } eddy__head_scan;
 
-/* Looks for the end of the head at the start of `bytes`, which may have grown since the last call. */
+/* Looks for the end of the head at the start of `bytes`, which may have grown since the last call.
+ */
 eddy__http_fault eddy__head_find(eddy__head_scan *scan, eddy_slice bytes, size_t limit);
 
 typedef struct {

@@ -84,6 +84,13 @@ void eddy__router_fail(eddy_router *router, const char *format, ...)
     eddy_buffer_free(&text);
 }
 
+const char *eddy__router_keep_value(eddy_router *router, const char *value)
+{
+    if (!eddy__http_is_value(eddy_slice_of(value)))
+        eddy__router_fail(router, "a header for middleware holds a control character");
+    return value ? eddy_arena_copy(router->tree->arena, eddy_slice_of(value)) : NULL;
+}
+
 eddy_router *eddy__router_bare_group(eddy_router *router)
 {
     return new_group(router->tree, NULL, router->prefix);
@@ -93,7 +100,8 @@ eddy_router *eddy_router_group(eddy_router *router, const char *prefix,
                                const eddy_route_options *defaults)
 {
     if (prefix[0] != '\0' && (prefix[0] != '/' || prefix[strlen(prefix) - 1] == '/'))
-        eddy__router_fail(router, "group \"%s\" must begin with a slash and not end in one", prefix);
+        eddy__router_fail(router, "group \"%s\" must begin with a slash and not end in one",
+                          prefix);
     struct tree *tree = router->tree;
     eddy_router *group =
         new_group(tree, router, eddy_arena_printf(tree->arena, "%s%s", router->prefix, prefix));
@@ -295,7 +303,6 @@ static const eddy__route *pick_method(const struct search *search, const struct 
 }
 
 /* It visits a node at most once, and goes no deeper than the longest pattern. */
-// NOLINTNEXTLINE(misc-no-recursion)
 static const eddy__route *descend(const struct search *search, const struct node *node,
                                   eddy_slice path, eddy_slice *params)
 {

@@ -39,6 +39,9 @@ void eddy__router_free(eddy_router *router);
 /* Memory that lasts as long as the router. */
 eddy_arena *eddy__router_arena(eddy_router *router);
 
+/* A copy there of a header's value, which may be NULL. A line break in it is a mistake. */
+const char *eddy__router_keep_value(eddy_router *router, const char *value);
+
 /* A group that has none of the middleware around it. */
 eddy_router *eddy__router_bare_group(eddy_router *router);
 

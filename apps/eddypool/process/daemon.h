@@ -4,12 +4,6 @@
 
 #include <eddy/status.h>
 
-/* Takes on the account's user and groups. */
-EDDY_MUST_CHECK eddy_status daemon_change_user(const char *name);
-
-/* Raises the limit on descriptors as far as it may go, and returns it. */
-long daemon_raise_file_limit(void);
-
 /* Returns in a detached child. The parent stays until the child calls daemon_report_ready(), and
  * exits with 0, or until the child has ended, and exits with 1. */
 EDDY_MUST_CHECK eddy_status daemon_detach(void);

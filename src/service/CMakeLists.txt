@@ -1,0 +1,1 @@
+eddy_component(service USES http PACKAGES libdw)
