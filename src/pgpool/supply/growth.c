@@ -10,6 +10,9 @@
 static const eddy_duration ASK_AGAIN = EDDY_MILLISECONDS(2);
 static const eddy_duration PATIENCE_WITH_LOOPS = EDDY_MILLISECONDS(100);
 
+/* A full server frees a slot at any moment, so it is asked again sooner than login_retry. */
+static const eddy_duration FULL_SERVER_RETRY = EDDY_MILLISECONDS(500);
+
 enum {
     LOGINS_AT_ONCE = 4
 };
@@ -40,6 +43,14 @@ static uint32_t total_shortfall(const eddy__source *source)
     return shortfall;
 }
 
+static eddy_instant retry_at_locked(const eddy__shelf *shelf)
+{
+    eddy_duration pause = shelf->branch->route->options.login_retry;
+    if (strcmp(shelf->source->refusal.sqlstate, "53300") == 0 && pause > FULL_SERVER_RETRY)
+        pause = FULL_SERVER_RETRY;
+    return pause > 0 ? eddy__deadline_after(shelf->source->refused_at, pause) : 0;
+}
+
 /* A login that was refused, or that has yet to prove that it works, is tried alone. */
 static bool may_log_in_locked(const eddy__shelf *shelf)
 {
@@ -47,7 +58,7 @@ static bool may_log_in_locked(const eddy__shelf *shelf)
     const eddy__pool *pool = source->pool;
     bool refused = source->refused;
     if (pool->version != shelf->branch->version || eddy__branch_is_ending(shelf->branch) ||
-        pool->database->paused || (refused && eddy_clock_now() < source->retry_at))
+        pool->database->paused || (refused && eddy_clock_now() < retry_at_locked(shelf)))
         return false;
     return source->opening < (refused || source->live == 0 ? 1 : LOGINS_AT_ONCE);
 }
@@ -117,12 +128,12 @@ static bool find_obstacle(eddy__shelf *shelf, bool reachable, obstacle *found)
     const eddy__source *source = shelf->source;
     eddy__supply_lock();
     if (reachable) {
-        *found =
-            (obstacle){source->refusal, source->refused_at, eddy_clock_now() < source->retry_at};
+        *found = (obstacle){source->refusal, source->refused_at,
+                            eddy_clock_now() < retry_at_locked(shelf)};
         if (!source->refused)
             found->failure.status = EDDY_OK;
         else if (found->is_current)
-            eddy__shelf_wake_at(shelf, source->retry_at);
+            eddy__shelf_wake_at(shelf, retry_at_locked(shelf));
     } else {
         found->since = eddy__hosts_explain_locked(shelf->branch->route, &found->failure);
         found->is_current = true;

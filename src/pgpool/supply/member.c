@@ -5,8 +5,6 @@
 #include "pgpool/supply/parameters.h"
 #include "pgpool/supply/shelf.h"
 
-/* A full server frees a slot at any moment, so it is asked again sooner than login_retry. */
-static const eddy_duration FULL_SERVER_RETRY = EDDY_MILLISECONDS(500);
 static const eddy_duration ROLL_CALL_TIMEOUT = EDDY_SECONDS(1);
 
 void eddy__member_log(const eddy__member *member, eddy_log_level level, const char *format, ...)
@@ -94,14 +92,11 @@ const eddy__parameters *eddy__server_greeting(const eddy__server *server)
 static void note_refusal(eddy__member *member, const eddy__failure *failure)
 {
     eddy__source *source = member->source;
-    eddy_duration pause = member->uplink.route->options.login_retry;
-    if (strcmp(failure->sqlstate, "53300") == 0 && pause > FULL_SERVER_RETRY)
-        pause = FULL_SERVER_RETRY;
+
     eddy__supply_lock();
     source->refused = true;
     source->refusal = *failure;
     source->refused_at = eddy_clock_now();
-    source->retry_at = source->refused_at + pause;
     eddy__host_pass_over_locked(member->uplink.host);
     eddy__supply_unlock();
 }

@@ -85,7 +85,7 @@ typedef struct {
     unsigned claimed; /* under how many caps the next server has its place */
     eddy__link starved_link;
     eddy__failure refusal;
-    eddy_instant refused_at, retry_at;
+    eddy_instant refused_at;
     eddy__parameters greeting;
 } eddy__source;
 
