@@ -15,7 +15,7 @@ struct eddy__duplex {
     unsigned references;
     eddy_buffer arrived, lent;
     uint64_t received;
-    bool paused, input_ended, discarding, secured;
+    bool paused, input_ended, discarding, secured, all_sent;
     bool unflushed; /* written to since the last flush */
     bool has_reader, has_writer;
     eddy_task *reading, *writing;
@@ -81,6 +81,7 @@ static size_t on_data(void *owner, eddy_slice bytes)
 static void on_drain(void *owner)
 {
     eddy__duplex *duplex = owner;
+    duplex->all_sent = eddy__conn_unsent(duplex->conn) == 0;
     eddy__task_wake(duplex->writing);
 }
 
@@ -210,11 +211,12 @@ static eddy_status duplex_write(void *state, eddy_slice bytes)
 static eddy_status duplex_flush(void *state)
 {
     eddy__duplex *duplex = state;
-    while (duplex->failure.status == EDDY_OK && eddy__conn_unsent(duplex->conn) > 0) {
+    /* Only a drain tells sent output from output that a broken connection has dropped. */
+    for (duplex->all_sent = !duplex->unflushed; !duplex->all_sent;) {
+        EDDY_TRY(eddy__failure_repeat(&duplex->failure));
         eddy__conn_await_flush(duplex->conn);
         EDDY_TRY(park_as(&duplex->writing, duplex->options.name));
     }
-    EDDY_TRY(eddy__failure_repeat(&duplex->failure));
     duplex->unflushed = false;
     return EDDY_OK;
 }
