@@ -21,6 +21,7 @@
 #include <eddy/pg.h>
 #include <eddy/pg_value.h>
 #include <eddy/process.h>
+#include <eddy/redis.h>
 #include <eddy/service.h>
 #include <eddy/slice.h>
 #include <eddy/socket.h>

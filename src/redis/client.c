@@ -71,13 +71,14 @@ static bool is_among(eddy_slice word, const char *const *names)
 
 static bool needs_own_connection(eddy_redis_words words)
 {
-    static const char *const always[] = {
-        "ASKING",   "AUTH",      "BLMOVE",     "BLMPOP",       "BLPOP",     "BRPOP",
-        "BRPOPLPUSH", "BZMPOP",  "BZPOPMAX",   "BZPOPMIN",     "DISCARD",   "EXEC",
-        "HELLO",    "MONITOR",   "MULTI",      "PSUBSCRIBE",   "PSYNC",     "PUNSUBSCRIBE",
-        "QUIT",     "READONLY",  "REPLCONF",   "RESET",        "SELECT",    "SSUBSCRIBE",
-        "SUBSCRIBE", "SUNSUBSCRIBE", "SYNC",   "UNSUBSCRIBE",  "WAIT",      "WAITAOF",
-        "WATCH",    NULL};
+    static const char *const always[] = {"ASKING",    "AUTH",         "BLMOVE",     "BLMPOP",
+                                         "BLPOP",     "BRPOP",        "BRPOPLPUSH", "BZMPOP",
+                                         "BZPOPMAX",  "BZPOPMIN",     "DISCARD",    "EXEC",
+                                         "HELLO",     "MONITOR",      "MULTI",      "PSUBSCRIBE",
+                                         "PSYNC",     "PUNSUBSCRIBE", "QUIT",       "READONLY",
+                                         "REPLCONF",  "RESET",        "SELECT",     "SSUBSCRIBE",
+                                         "SUBSCRIBE", "SUNSUBSCRIBE", "SYNC",       "UNSUBSCRIBE",
+                                         "WAIT",      "WAITAOF",      "WATCH",      NULL};
     static const char *const stream_reads[] = {"XREAD", "XREADGROUP", NULL};
     static const char *const client_modes[] = {"REPLY", "TRACKING", NULL};
     const eddy_slice *word = words.items;

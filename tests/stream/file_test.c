@@ -111,8 +111,9 @@ static eddy_status open_in_public(eddy_slice name, int flags)
 
 static eddy_status a_users_name_stays_beneath_its_directory(UNUSED void *arg)
 {
-    static const char *const refused[] = {"",    "../private", "sub/../../private", "link",
-                                          "up/private", "sub", ".", "fifo", "dangling"};
+    static const char *const refused[] = {"",     "../private", "sub/../../private",
+                                          "link", "up/private", "sub",
+                                          ".",    "fifo",       "dangling"};
     size_t descriptors = count_descriptors();
     CHECK_OK(eddy_directory_make("public/sub"));
     CHECK_OK(eddy_file_save("private", EDDY_LITERAL("kept")));

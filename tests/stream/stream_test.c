@@ -55,7 +55,8 @@ static eddy_status lines_are_the_same_however_they_arrive(UNUSED void *arg)
             in_pieces(EDDY_LITERAL("\xEF\xBB\xBFone\r\n\nt\rwo\r\n\xEF\xBB\xBFx\nlast"), piece);
         eddy_slice line;
         for (size_t i = 0; i < 5; i++)
-            CHECK(eddy_reader_line(reader, 4, &line) == EDDY_OK && eddy_slice_is(line, expected[i]));
+            CHECK(eddy_reader_line(reader, 4, &line) == EDDY_OK &&
+                  eddy_slice_is(line, expected[i]));
         CHECK(eddy_reader_line(reader, 4, &line) == EDDY_EEOF);
         CHECK_FAILS(eddy_reader_line(in_pieces(EDDY_LITERAL("12345\n"), piece), 4, &line),
                     EDDY_ELIMIT, "a line is over 4 bytes");
@@ -159,11 +160,13 @@ static eddy_status gunzip_joins_members_and_refuses_damage(UNUSED void *arg)
     size_t first = packed->len;
     CHECK_OK(eddy_gzip(EDDY_LITERAL("world"), 9, packed));
     eddy_slice both = eddy_buffer_slice(packed), all;
-    CHECK_OK(eddy_reader_all(eddy_gunzip_reader(in_pieces(both, 1), 0), eddy_task_arena(), 0, &all));
+    CHECK_OK(
+        eddy_reader_all(eddy_gunzip_reader(in_pieces(both, 1), 0), eddy_task_arena(), 0, &all));
     CHECK(eddy_slice_is(all, "hello, world"));
     for (size_t cut = 0; cut < both.len; cut++) {
         if (cut != first)
-            CHECK_FAILS(eddy_gunzip(eddy_slice_first(both, cut), 0, plain), EDDY_EPROTOCOL, "short");
+            CHECK_FAILS(eddy_gunzip(eddy_slice_first(both, cut), 0, plain), EDDY_EPROTOCOL,
+                        "short");
     }
     packed->data[packed->len - 5] ^= 1;
     CHECK_FAILS(eddy_gunzip(both, 0, plain), EDDY_EPROTOCOL, "corrupt");
@@ -200,10 +203,12 @@ static eddy_status hashes_match_the_published_vectors(UNUSED void *arg)
 static eddy_status csv_is_safe_for_spreadsheets(UNUSED void *arg)
 {
     static const char *const cases[][2] = {
-        {"plain", "plain,x"},     {"", ",x"},           {"a,b", "\"a,b\",x"},
-        {"\"", "\"\"\"\",x"},     {"=1+1", "'=1+1,x"},  {"+1", "'+1,x"},
-        {"-1", "'-1,x"},          {"@a", "'@a,x"},      {"\ta", "'\ta,x"},
-        {"\ra", "\"'\ra\",x"},    {"\na", "\"'\na\",x"}, {"=a(\"b\")", "\"'=a(\"\"b\"\")\",x"},
+        {"plain", "plain,x"},  {"", ",x"},
+        {"a,b", "\"a,b\",x"},  {"\"", "\"\"\"\",x"},
+        {"=1+1", "'=1+1,x"},   {"+1", "'+1,x"},
+        {"-1", "'-1,x"},       {"@a", "'@a,x"},
+        {"\ta", "'\ta,x"},     {"\ra", "\"'\ra\",x"},
+        {"\na", "\"'\na\",x"}, {"=a(\"b\")", "\"'=a(\"\"b\"\")\",x"},
         {"a=b", "a=b,x"},
     };
     eddy_buffer *out = task_buffer();
@@ -230,7 +235,7 @@ static eddy_status bcrypt_never_cuts_a_password(UNUSED void *arg)
     char hash[EDDY_PASSWORD_HASH_SIZE], other[EDDY_PASSWORD_HASH_SIZE], text[73];
     eddy_slice longest = {memset(text, 'p', sizeof(text)), 72}, too_long = {text, 73};
     CHECK(accepts(EDDY_LITERAL("U*U"),
-                  "$2a$05$CCCCCCCCCCCCCCCCCCCCC.E5YPO9kmyuRGyh0XouQYb4YMJKvyoeW"));
+                  "$2a$05$CCCCCCCCCCCCCCCCCCCCC.E5YPO9kmyuRGyh0XouQYb4YMJKvyOeW"));
     CHECK(eddy_password_hash(longest, 4, hash) == EDDY_OK && strncmp(hash, "$2b$04$", 7) == 0);
     CHECK(eddy_password_hash(longest, 4, other) == EDDY_OK && strcmp(hash, other) != 0);
     CHECK(accepts(longest, hash) && !accepts(too_long, hash));

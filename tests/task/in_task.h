@@ -25,7 +25,8 @@
     } while (0)
 
 #define CHECK_OK(call) CHECK((call) == EDDY_OK)
-#define CHECK_FAILS(call, status, words) CHECK((call) == (status) && strstr(eddy_last_error(), words))
+#define CHECK_FAILS(call, status, words)                                                           \
+    CHECK((call) == (status) && strstr(eddy_last_error(), words))
 
 #define AWAIT(condition)                                                                           \
     while (!(condition))                                                                           \

@@ -161,7 +161,8 @@ static eddy_status wake_wins_over_cancellation(UNUSED void *arg)
 static eddy_status registry_shows_what_tasks_wait_for(UNUSED void *arg)
 {
     eddy__task_context_of(eddy_task_current())->route = "/route";
-    eddy_group_start(eddy_group_new(), &(eddy_task_options){.name = "sleeper"}, sleep_forever, NULL);
+    eddy_group_start(eddy_group_new(), &(eddy_task_options){.name = "sleeper"}, sleep_forever,
+                     NULL);
     CHECK_OK(eddy_task_yield());
     eddy__task_info last = {0};
     for (eddy_task *task = NULL; (task = eddy__task_next(task)) != NULL;)
