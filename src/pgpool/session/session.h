@@ -114,13 +114,16 @@ void eddy__session_cancel(eddy__session *session);
 /* A change of mode takes effect when the session next holds no server. */
 void eddy__session_set_options(eddy__session *session, const eddy__session_options *options);
 
-/* Until its next on_idle, the session behaves as with `use_replica`. Call it while idle. */
-void eddy__session_ask_replica(eddy__session *session);
+/* Until its next on_idle, the session behaves as with `use_replica`, and as if its last write had
+ * been answered at `written_at`, which may be 0. Call it while idle. */
+void eddy__session_ask_replica(eddy__session *session, eddy_instant written_at);
 
 /* What is borrowed here lasts until control returns to the loop. */
 typedef struct {
-    bool idle;    /* as at on_idle */
-    bool waiting; /* queued for a server */
+    bool idle;             /* as at on_idle */
+    bool mid_message;      /* the client has had only part of a message */
+    bool has_own_settings; /* they are no longer those of its start-up */
+    bool waiting;          /* queued for a server */
     eddy_instant waiting_since;
     eddy_instant last_request_at;
     const struct eddy__server *server; /* held or shared, else NULL */
