@@ -3,6 +3,7 @@
 
 #include <eddy/loop.h>
 
+#include "base/error.h"
 #include "base/memory.h"
 
 #include <errno.h>
@@ -76,7 +77,7 @@ eddy_status eddy__worker_receive(const eddy__worker_link *link, size_t limit, ui
     memcpy(&header, bytes->data, sizeof(header));
     eddy_buffer_consume(bytes, sizeof(header));
     *code = header.code;
-    if (header.len > limit)
+    if (header.len > limit && (header.code == EDDY_OK || header.len > sizeof(eddy__error_slot)))
         return eddy_fail(EDDY_ELIMIT, "a job's output is over %zu bytes", limit);
     return fill(link, bytes, header.len);
 }

@@ -30,7 +30,7 @@ typedef struct {
 EDDY_MUST_CHECK eddy_status eddy__worker_send(const eddy__worker_link *link, uint64_t code,
                                               eddy_slice bytes);
 
-/* `bytes` must be empty. EDDY_ELIMIT: a message is over `limit` bytes. */
+/* `bytes` must be empty. EDDY_ELIMIT: an output is over `limit` bytes. */
 EDDY_MUST_CHECK eddy_status eddy__worker_receive(const eddy__worker_link *link, size_t limit,
                                                  uint64_t *code, eddy_buffer *bytes);
 

@@ -15,8 +15,6 @@
 
 enum {
     DEFAULT_QUEUE_LIMIT = 1024,
-    /* So that a small max_bytes does not refuse the message of a failure. */
-    LONGEST_MESSAGE = 512,
 };
 
 struct worker {
@@ -172,7 +170,6 @@ static eddy_status converse(const eddy_workers *pool, const struct worker *worke
                             eddy_slice input, struct exchange *exchange)
 {
     const eddy__worker_link link = {worker->fd, await_ready, exchange};
-    size_t limit = pool->options.max_bytes;
     exchange->watch = eddy_watch_new(eddy_loop_current(), worker->fd, on_ready, exchange);
     eddy_instant before = eddy_task_tighten_deadline(pool->options.timeout);
     eddy_status status = eddy__worker_send(&link, index, input);
@@ -180,8 +177,8 @@ static eddy_status converse(const eddy_workers *pool, const struct worker *worke
     if (status == EDDY_OK)
         status = await_ready(exchange, EDDY_READABLE);
     if (status == EDDY_OK)
-        status = eddy__worker_receive(&link, limit > LONGEST_MESSAGE ? limit : LONGEST_MESSAGE,
-                                      &exchange->code, &exchange->reply);
+        status =
+            eddy__worker_receive(&link, pool->options.max_bytes, &exchange->code, &exchange->reply);
     eddy_task_restore_deadline(before);
     eddy_watch_free(exchange->watch);
     return status;
@@ -219,14 +216,11 @@ static eddy_status run_on(eddy_workers *pool, struct worker *worker, size_t inde
     return status;
 }
 
-static eddy_status take_reply(const eddy_workers *pool, struct exchange *exchange,
-                              eddy_arena *arena, eddy_slice *output)
+static eddy_status take_reply(struct exchange *exchange, eddy_arena *arena, eddy_slice *output)
 {
     eddy_slice reply = eddy_buffer_slice(&exchange->reply);
     if (exchange->code != EDDY_OK)
         return eddy_fail((eddy_status)exchange->code, "%.*s", EDDY_SLICE_ARGS(reply));
-    if (reply.len > pool->options.max_bytes)
-        return eddy_fail(EDDY_ELIMIT, "a job's output is over %zu bytes", pool->options.max_bytes);
     *output = eddy__buffer_give(&exchange->reply, arena);
     return EDDY_OK;
 }
@@ -254,7 +248,7 @@ eddy_status eddy_workers_run(eddy_workers *workers, const char *name, eddy_slice
     give_back(workers, worker);
     if (status == EDDY_OK) {
         workers->completed++;
-        status = take_reply(workers, &exchange, arena, output);
+        status = take_reply(&exchange, arena, output);
     }
     eddy_buffer_free(&exchange.reply);
     return status;

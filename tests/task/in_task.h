@@ -74,6 +74,13 @@ static inline eddy_slice noise(size_t size)
     return (eddy_slice){bytes, size};
 }
 
+/* Gives `object` back, and has the task pass it to `release` at its end. */
+static inline void *kept(void *object, void (*release)(void *object))
+{
+    eddy_task_defer(release, object);
+    return object;
+}
+
 static inline void free_buffer(void *buffer)
 {
     eddy_buffer_free(buffer);
@@ -81,9 +88,7 @@ static inline void free_buffer(void *buffer)
 
 static inline eddy_buffer *task_buffer(void)
 {
-    eddy_buffer *buffer = eddy_arena_zalloc(eddy_task_arena(), 1, sizeof(*buffer));
-    eddy_task_defer(free_buffer, buffer);
-    return buffer;
+    return kept(eddy_arena_zalloc(eddy_task_arena(), 1, sizeof(eddy_buffer)), free_buffer);
 }
 
 struct on_loops {
