@@ -1,1 +1,1 @@
-eddy_component(httpclient USES base breaker metrics loop net task PACKAGES libcurl)
+eddy_component(httpclient USES base breaker metrics loop net task trace PACKAGES libcurl)

@@ -74,13 +74,22 @@ static inline void eddy__task_disown(eddy__owned *owned)
 
 /* Diagnosis */
 
+/* A task's place in a trace; zeroed outside one. */
+typedef struct {
+    uint64_t high, low; /* the trace's id */
+    uint64_t span;      /* the present one's */
+    const char *state;  /* the tracestate header, or NULL */
+    bool sampled;
+} eddy__trace_context;
+
 /* What a task works for. It starts zeroed, and a child starts with a copy of its parent's. Whoever
  * sets a pointer keeps it valid until the task ends. */
 typedef struct {
     const char *route;
     const char *request_id;
-    struct eddy_span *span;               /* the present one */
-    void *request;                        /* the HTTP server's */
+    void *request; /* the HTTP server's */
+    eddy__trace_context trace;
+    struct eddy__repeats *repeats;        /* a request's count of statements */
     const struct eddy_pg_error *pg_error; /* of its last statement */
     eddy_instant pg_written_at;           /* what a replica must have replayed to serve it */
 } eddy__task_context;

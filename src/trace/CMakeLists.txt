@@ -1,0 +1,1 @@
+eddy_component(trace USES json metrics pgwire task)
