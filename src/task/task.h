@@ -92,6 +92,7 @@ typedef struct {
     struct eddy__repeats *repeats;        /* a request's count of statements */
     const struct eddy_pg_error *pg_error; /* of its last statement */
     eddy_instant pg_written_at;           /* what a replica must have replayed to serve it */
+    eddy_instant holding_since;           /* a database connection, in a transaction; or 0 */
 } eddy__task_context;
 
 /* NULL gives NULL. Safe in a signal handler on the task's thread, as is eddy_task_current(). */
