@@ -2,23 +2,14 @@
 #ifndef EDDY_DIAGNOSE_DIAGNOSE_H
 #define EDDY_DIAGNOSE_DIAGNOSE_H
 
-#include <eddy/metrics.h>
 #include <eddy/router.h>
-
-/* Totals since the start, and the pools' state now. A sample needs only its count and sum. */
-typedef struct {
-    eddy_sample requests; /* how long they took; with buckets, percentiles are shown */
-    eddy_sample queries, calls;
-    double connections, waiting;
-} eddy__traffic;
 
 /* Texts are borrowed until eddy__diagnose_stop(). */
 typedef struct {
     const char *program;
     eddy_duration stall_threshold; /* default 100 ms */
     int64_t memory_limit;          /* default: the cgroup's, or else the machine's */
-    /* Called every second on the monitor's thread. The default reads a service's metrics. */
-    void (*read_traffic)(const eddy_scrape *scrape, eddy__traffic *traffic);
+    const char *request_metric;    /* the histogram of traffic; default: HTTP requests */
 } eddy__diagnose_options;
 
 /* Starts the monitor's thread, and adds the metrics of the process, its loops, tasks and lanes. */

@@ -177,6 +177,10 @@ static void examine_dependencies(examination *self)
         sum.calls += point->calls;
         sum.call_time += point->call_time;
     }
+    if (self->condition->lost_database[0] != '\0')
+        add(self, "database_down", "A database cannot be reached.",
+            TEXT("The host %s is marked as down.", self->condition->lost_database),
+            "The log has the cause. The pool tries again by itself.");
     if (sum.queries > 0 && sum.query_time > sum.queries * SLOW_QUERY)
         add(self, "database_slow", "The database is slow.",
             TEXT("The %.0f queries of the last %d s took %.0f ms on average.", sum.queries, RECENT,

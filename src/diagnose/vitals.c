@@ -12,11 +12,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#define CALL_METRIC "http_client_request_duration_seconds"
 #define LONG_LANE_WAIT EDDY_SECONDS(1)
 
 /* These belong to the monitor's thread. */
-static void (*read_traffic)(const eddy_scrape *scrape, eddy__traffic *traffic);
-static eddy__traffic earlier_traffic;
+static const char *request_metric;
+static eddy_sample earlier_requests, earlier_queries, earlier_calls;
 static eddy_instant earlier_time;
 static uint64_t earlier_refusals[64]; /* of each lane, by its place in the list */
 
@@ -25,23 +26,12 @@ static eddy__condition condition;
 static eddy__vitals points[EDDY__HISTORY_LENGTH];
 static size_t points_taken;
 
-static void read_service_traffic(const eddy_scrape *scrape, eddy__traffic *traffic)
-{
-    *traffic = (eddy__traffic){
-        .requests = eddy_scrape_total(scrape, "http_request_duration_seconds"),
-        .queries = eddy_scrape_total(scrape, "db_query_duration_seconds"),
-        .calls = eddy_scrape_total(scrape, "http_client_request_duration_seconds"),
-        .connections = eddy_scrape_total(scrape, "db_pool_connections").value,
-        .waiting = eddy_scrape_total(scrape, "db_pool_waiting").value,
-    };
-}
-
 void eddy__vitals_begin(const eddy__diagnose_options *options)
 {
     double machine = (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
     double limit =
         options->memory_limit ? (double)options->memory_limit : eddy__cgroup_limit("memory.max");
-    read_traffic = options->read_traffic ? options->read_traffic : read_service_traffic;
+    request_metric = options->request_metric ? options->request_metric : "http_request_duration_seconds";
     earlier_time = eddy_clock_now();
     pthread_mutex_lock(&lock);
     condition = (eddy__condition){.program = options->program,
@@ -116,7 +106,7 @@ static void note_slowest_host(const eddy_scrape *scrape, eddy__condition *found)
     double worst = 0;
     const eddy_sample *host;
     for (size_t i = 0;
-         (host = eddy_scrape_sample(scrape, "http_client_request_duration_seconds", i)); i++) {
+         (host = eddy_scrape_sample(scrape, CALL_METRIC, i)); i++) {
         if (host->count > 0 && host->value / (double)host->count > worst) {
             worst = host->value / (double)host->count;
             snprintf(found->slowest_host, sizeof(found->slowest_host), "%s", host->labels[0]);
@@ -124,35 +114,47 @@ static void note_slowest_host(const eddy_scrape *scrape, eddy__condition *found)
     }
 }
 
+static void note_lost_database(const eddy_scrape *scrape, eddy__condition *found)
+{
+    found->lost_database[0] = '\0';
+    const eddy_sample *host;
+    for (size_t i = 0; (host = eddy_scrape_sample(scrape, "eddy_pool_host_up", i)); i++) {
+        if (host->value == 0)
+            snprintf(found->lost_database, sizeof(found->lost_database), "%s, for %s",
+                     host->labels[1], host->labels[0]);
+    }
+}
+
+/* What a histogram has recorded since `*earlier`, which is brought up to date. */
+static eddy_sample news_of(const eddy_scrape *scrape, const char *name, eddy_sample *earlier)
+{
+    eddy_sample now = eddy_scrape_total(scrape, name), news = eddy_sample_since(&now, earlier);
+    *earlier = now;
+    return news;
+}
+
 static void note_traffic(const eddy_scrape *scrape, eddy__vitals *point)
 {
-    eddy__traffic now = {0}, *before = &earlier_traffic;
-    read_traffic(scrape, &now);
+    eddy_sample requests = news_of(scrape, request_metric, &earlier_requests);
+    eddy_sample queries = news_of(scrape, "eddy_pool_query_seconds", &earlier_queries);
+    eddy_sample calls = news_of(scrape, CALL_METRIC, &earlier_calls);
     eddy_instant time = eddy_clock_now();
-    /* Totals can fall, when a pool is removed. */
-    if (now.requests.count > before->requests.count) {
-        eddy_sample recent = eddy_sample_since(&now.requests, &before->requests);
-        double mean = recent.value / (double)recent.count;
-        point->request_rate = (double)recent.count * 1e9 / (double)(time - earlier_time);
-        point->latency_p50 = recent.bound_count ? eddy_sample_quantile(&recent, 0.5) : mean;
-        point->latency_p99 = recent.bound_count ? eddy_sample_quantile(&recent, 0.99) : NAN;
-    }
-    point->queries = fmax((double)now.queries.count - (double)before->queries.count, 0);
-    point->query_time = fmax(now.queries.value - before->queries.value, 0);
-    point->calls = fmax((double)now.calls.count - (double)before->calls.count, 0);
-    point->call_time = fmax(now.calls.value - before->calls.value, 0);
-    point->connections = now.connections;
-    point->waiting = now.waiting;
-    earlier_traffic = now;
+    point->request_rate = (double)requests.count * 1e9 / (double)(time - earlier_time);
     earlier_time = time;
+    point->latency_p50 = requests.count ? eddy_sample_quantile(&requests, 0.5) : NAN;
+    point->latency_p99 = requests.count ? eddy_sample_quantile(&requests, 0.99) : NAN;
+    point->queries = (double)queries.count;
+    point->query_time = queries.value;
+    point->calls = (double)calls.count;
+    point->call_time = calls.value;
+    point->connections = eddy_scrape_total(scrape, "eddy_pool_connections").value;
+    point->waiting = eddy_scrape_total(scrape, "eddy_pool_waiting").value;
 }
 
 void eddy__vitals_read(void)
 {
     eddy__condition found = eddy__vitals_condition();
     eddy__vitals point = {.wall = eddy_clock_wall(),
-                          .latency_p50 = NAN,
-                          .latency_p99 = NAN,
                           .resident = eddy__resident_bytes(),
                           .heap = (double)eddy__heap_size()};
     eddy__loops_each(note_loop, &point);
@@ -165,6 +167,7 @@ void eddy__vitals_read(void)
     const eddy_scrape *scrape = eddy_metrics_scrape(arena);
     note_traffic(scrape, &point);
     note_slowest_host(scrape, &found);
+    note_lost_database(scrape, &found);
     eddy_arena_free(arena);
 
     pthread_mutex_lock(&lock);

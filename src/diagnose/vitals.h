@@ -3,6 +3,7 @@
 #define EDDY_DIAGNOSE_VITALS_H
 
 #include <eddy/lane.h>
+#include <eddy/metrics.h>
 
 #include "diagnose/diagnose.h"
 #include "diagnose/tasks.h"
@@ -30,6 +31,7 @@ typedef struct {
     double descriptors, descriptor_limit;
     eddy__census census;
     char slowest_host[128];
+    char lost_database[128]; /* a host that cannot be reached, or "" */
     struct {
         eddy_instant when; /* a lane was last seen full; 0 if never */
         char name[64];

@@ -4,6 +4,7 @@
 #include "httpclient/transfer.h"
 #include "net/dns.h"
 #include "task/task.h"
+#include "trace/trace.h"
 
 #include <stdio.h>
 
@@ -114,6 +115,25 @@ static void record(const char *origin, eddy_status status, int http_status, eddy
     eddy_series_observe_duration(eddy_metric_series(&durations, EDDY_LABELS(origin)), took);
 }
 
+/* The URL's path and query stay out of the span, since they may hold secrets. */
+static eddy_span *start_span(eddy__transfer *transfer)
+{
+    const eddy_client_request *request = transfer->request;
+    eddy_span *span = eddy__span_child(request->method, EDDY__SPAN_CLIENT);
+    eddy_span_text(span, "http.request.method", request->method);
+    eddy_span_text(span, "server.address", transfer->host);
+    eddy_span_int(span, "server.port", transfer->port);
+
+    eddy_trace_text parent = eddy_trace_parent();
+    const eddy_client_reply given = {.headers = request->headers};
+    if (parent.text[0] == '\0' || (given.headers && eddy_client_reply_header(&given, "traceparent")))
+        return span;
+    eddy__transfer_add_header(transfer, "traceparent", parent.text);
+    if (eddy__trace_state() != NULL)
+        eddy__transfer_add_header(transfer, "tracestate", eddy__trace_state());
+    return span;
+}
+
 static eddy_status perform(eddy__transfer *transfer, eddy_arena *arena, eddy_client_reply *reply)
 {
     eddy__curl_prepare();
@@ -121,6 +141,7 @@ static eddy_status perform(eddy__transfer *transfer, eddy_arena *arena, eddy_cli
     const eddy_client_request *request = transfer->request;
     const char *origin = eddy_buffer_text(&transfer->origin);
     eddy_instant began = eddy_clock_now();
+    eddy_span *span = start_span(transfer);
 
     eddy_instant deadline = eddy_task_tighten_deadline(request->timeout);
     eddy__host *host = eddy__host_enter(origin, request->client);
@@ -128,6 +149,7 @@ static eddy_status perform(eddy__transfer *transfer, eddy_arena *arena, eddy_cli
     eddy__host_leave(host);
     eddy_task_restore_deadline(deadline);
 
+    eddy__span_end_http(span, reply->status, status);
     record(origin, status, reply->status, eddy_clock_now() - began);
     if (status != EDDY_OK)
         return eddy_fail(status, "%s %s: %s", request->method, origin, eddy_last_error());

@@ -225,7 +225,7 @@ static eddy_status take_reply(struct exchange *exchange, eddy_arena *arena, eddy
     return EDDY_OK;
 }
 
-eddy_status eddy_workers_run(eddy_workers *workers, const char *name, eddy_slice input,
+static eddy_status run_job(eddy_workers *workers, const char *name, eddy_slice input,
                              eddy_arena *arena, eddy_slice *output)
 {
     *output = (eddy_slice){0};
@@ -252,6 +252,14 @@ eddy_status eddy_workers_run(eddy_workers *workers, const char *name, eddy_slice
     }
     eddy_buffer_free(&exchange.reply);
     return status;
+}
+
+eddy_status eddy_workers_run(eddy_workers *workers, const char *name, eddy_slice input,
+                             eddy_arena *arena, eddy_slice *output)
+{
+    eddy_span *span = eddy__span_child("worker job", EDDY__SPAN_INTERNAL);
+    eddy_span_text(span, "eddy.job", name);
+    return eddy_span_end(span, run_job(workers, name, input, arena, output));
 }
 
 eddy_workers_stats eddy_workers_measure(eddy_workers *workers)

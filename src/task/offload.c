@@ -3,6 +3,8 @@
 
 #include "task/state.h"
 
+#include <stdio.h>
+
 static const char awaited[] = "a job on a lane";
 
 struct offload {
@@ -43,7 +45,7 @@ static eddy_status result_of(const struct offload *offload)
 }
 
 /* `*running` says that the wait failed too late to withdraw the job. */
-static eddy_status submit_and_wait(eddy_lane *lane, struct offload *offload, bool *running)
+static eddy_status await_job(eddy_lane *lane, struct offload *offload, bool *running)
 {
     eddy_lane_job *job;
     *running = false;
@@ -57,6 +59,17 @@ static eddy_status submit_and_wait(eddy_lane *lane, struct offload *offload, boo
         }
     }
     return result_of(offload);
+}
+
+static eddy_status submit_and_wait(eddy_lane *lane, struct offload *offload, bool *running)
+{
+    const eddy__span_maker *maker = offload->task->context.trace.maker;
+    if (maker == NULL)
+        return await_job(lane, offload, running);
+    char name[96];
+    snprintf(name, sizeof(name), "lane %s", eddy_lane_measure(lane).name);
+    struct eddy_span *span = maker->start(name);
+    return maker->end(span, await_job(lane, offload, running));
 }
 
 eddy_status eddy_lane_run(eddy_lane *lane, eddy_task_fn run, void *arg)

@@ -74,12 +74,19 @@ static inline void eddy__task_disown(eddy__owned *owned)
 
 /* Diagnosis */
 
+/* How layers below src/trace make spans. */
+typedef struct {
+    struct eddy_span *(*start)(const char *name);
+    eddy_status (*end)(struct eddy_span *span, eddy_status outcome);
+} eddy__span_maker;
+
 /* A task's place in a trace; zeroed outside one. */
 typedef struct {
     uint64_t high, low; /* the trace's id */
     uint64_t span;      /* the present one's */
     const char *state;  /* the tracestate header, or NULL */
     bool sampled;
+    const eddy__span_maker *maker; /* NULL unless the trace is recorded */
 } eddy__trace_context;
 
 /* What a task works for. It starts zeroed, and a child starts with a copy of its parent's. Whoever

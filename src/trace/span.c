@@ -178,6 +178,8 @@ static void end_with_task(eddy__owned *owned)
     finish(EDDY__OWNER(owned, eddy_span, owned), NULL);
 }
 
+static const eddy__span_maker maker = {eddy_span_start, eddy_span_end};
+
 static eddy_span *span_new(eddy__trace_context *context, const char *name, eddy__span_kind kind)
 {
     eddy_span *span = eddy__alloc(sizeof(*span));
@@ -202,6 +204,7 @@ static eddy_span *span_new(eddy__trace_context *context, const char *name, eddy_
     write_wide(json, "startTimeUnixNano", span->wall_start);
     eddy_json_array(json, "attributes");
     context->span = span->id;
+    context->maker = &maker;
     eddy__task_own(&span->owned, end_with_task);
     return span;
 }
