@@ -5,6 +5,7 @@
 #include "process/worker.h"
 #include "stream/stream.h"
 #include "task/shared_wait.h"
+#include "trace/trace.h"
 
 #include <errno.h>
 #include <fcntl.h>
