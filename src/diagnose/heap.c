@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <malloc.h>
 #include <math.h>
 #include <stdio.h>
 #include <sys/mman.h>
@@ -15,7 +16,8 @@ enum {
 };
 
 /* jemalloc reads this, and then MALLOC_CONF. Both are weak, for programs that choose otherwise. */
-__attribute__((weak)) const char *malloc_conf = "prof:true";
+__attribute__((weak)) const char *malloc_conf =
+    "prof:true,background_thread:true,max_background_threads:1";
 __attribute__((weak)) int mallctl(const char *name, void *old, size_t *old_size, void *new_value,
                                   size_t new_size);
 
@@ -55,6 +57,14 @@ size_t eddy__heap_size(void)
     if (mallctl && mallctl("epoch", NULL, NULL, &(uint64_t){1}, sizeof(uint64_t)) == 0)
         mallctl("stats.allocated", &bytes, &(size_t){sizeof(bytes)}, NULL, 0);
     return bytes;
+}
+
+void eddy__heap_trim(void)
+{
+    if (mallctl)
+        mallctl("arena.4096.purge", NULL, NULL, NULL, 0); /* the number stands for all arenas */
+    else
+        malloc_trim(0);
 }
 
 static void read_stack(char *addresses, eddy__stack *stack)

@@ -11,6 +11,9 @@ enum {
 /* Bytes that are allocated now; 0 without jemalloc. */
 size_t eddy__heap_size(void);
 
+/* Gives the kernel back what has been freed. */
+void eddy__heap_trim(void);
+
 /* From a task: takes and keeps a snapshot. They are numbered from 1.
  * EDDY_ENOTFOUND: the program does not run on jemalloc, or sampling is off. */
 EDDY_MUST_CHECK eddy_status eddy__heap_snapshot(int64_t *number);

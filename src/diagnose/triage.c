@@ -89,7 +89,7 @@ static double steady_growth(const examination *self, size_t span)
     for (int step = 0; step < GROWTH_STEPS; step++) {
         floors[step] = INFINITY;
         for (size_t i = 0; i < span / GROWTH_STEPS; i++, point++)
-            floors[step] = fmin(floors[step], point->resident);
+            floors[step] = fmin(floors[step], point->own);
     }
     double growth = floors[GROWTH_STEPS - 1] - floors[0];
     for (int step = 1; step < GROWTH_STEPS; step++) {

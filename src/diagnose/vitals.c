@@ -5,6 +5,7 @@
 #include "loop/loop.h"
 
 #include <dirent.h>
+#include <fcntl.h>
 #include <math.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -14,6 +15,9 @@
 
 #define CALL_METRIC "http_client_request_duration_seconds"
 #define LONG_LANE_WAIT EDDY_SECONDS(1)
+
+/* Kept open, so that it can be read when descriptors have run out. */
+static int statm = -1;
 
 /* These belong to the monitor's thread. */
 static const char *request_metric;
@@ -28,10 +32,13 @@ static size_t points_taken;
 
 void eddy__vitals_begin(const eddy__diagnose_options *options)
 {
+    if (statm < 0)
+        statm = open("/proc/self/statm", O_RDONLY | O_CLOEXEC);
     double machine = (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
     double limit =
         options->memory_limit ? (double)options->memory_limit : eddy__cgroup_limit("memory.max");
-    request_metric = options->request_metric ? options->request_metric : "http_request_duration_seconds";
+    request_metric =
+        options->request_metric ? options->request_metric : "http_request_duration_seconds";
     earlier_time = eddy_clock_now();
     pthread_mutex_lock(&lock);
     condition = (eddy__condition){.program = options->program,
@@ -41,15 +48,14 @@ void eddy__vitals_begin(const eddy__diagnose_options *options)
     pthread_mutex_unlock(&lock);
 }
 
-double eddy__resident_bytes(void)
+eddy__memory eddy__memory_measure(void)
 {
-    char line[128] = "";
-    FILE *file = fopen("/proc/self/statm", "re");
-    if (file == NULL)
-        return 0;
-    const char *second = fgets(line, sizeof(line), file) ? strchr(line, ' ') : NULL;
-    fclose(file);
-    return second ? strtod(second, NULL) * (double)sysconf(_SC_PAGESIZE) : 0;
+    char text[128] = "";
+    (void)!pread(statm, text, sizeof(text) - 1, 0);
+    char *rest = strchrnul(text, ' ');
+    int64_t resident = strtoll(rest, &rest, 10);
+    int64_t shared = strtoll(rest, NULL, 10);
+    return (eddy__memory){resident * getpagesize(), (resident - shared) * getpagesize()};
 }
 
 static void count_descriptors(eddy__condition *found)
@@ -105,8 +111,7 @@ static void note_slowest_host(const eddy_scrape *scrape, eddy__condition *found)
 {
     double worst = 0;
     const eddy_sample *host;
-    for (size_t i = 0;
-         (host = eddy_scrape_sample(scrape, CALL_METRIC, i)); i++) {
+    for (size_t i = 0; (host = eddy_scrape_sample(scrape, CALL_METRIC, i)); i++) {
         if (host->count > 0 && host->value / (double)host->count > worst) {
             worst = host->value / (double)host->count;
             snprintf(found->slowest_host, sizeof(found->slowest_host), "%s", host->labels[0]);
@@ -154,8 +159,10 @@ static void note_traffic(const eddy_scrape *scrape, eddy__vitals *point)
 void eddy__vitals_read(void)
 {
     eddy__condition found = eddy__vitals_condition();
+    eddy__memory memory = eddy__memory_measure();
     eddy__vitals point = {.wall = eddy_clock_wall(),
-                          .resident = eddy__resident_bytes(),
+                          .resident = (double)memory.resident,
+                          .own = (double)memory.own,
                           .heap = (double)eddy__heap_size()};
     eddy__loops_each(note_loop, &point);
     eddy_lanes_measure(note_lane, &(lane_search){.found = &found});

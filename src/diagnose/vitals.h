@@ -17,7 +17,7 @@ typedef struct {
     int64_t wall;
     double request_rate, latency_p50, latency_p99;
     double delay_p99, utilisation; /* of the worst loop */
-    double resident, heap;
+    double resident, own, heap;
     double connections, waiting;
     double queries, query_time, calls, call_time;
 } eddy__vitals;
@@ -52,7 +52,14 @@ void eddy__vitals_read(void);
 /* From any thread. The points belong to `arena`. */
 eddy__history eddy__vitals_history(eddy_arena *arena);
 eddy__condition eddy__vitals_condition(void);
-double eddy__resident_bytes(void);
+
+typedef struct {
+    int64_t resident;
+    int64_t own; /* without the pages of files, which the kernel can take back */
+} eddy__memory;
+
+/* From any thread, once the monitor has started. */
+eddy__memory eddy__memory_measure(void);
 
 /* The collector of the process's metrics. */
 void eddy__vitals_collect(eddy_scrape *scrape, void *arg);

@@ -1,1 +1,1 @@
-eddy_component(http USES base cache json metrics net stream task PACKAGES libcrypto)
+eddy_component(http USES base cache json metrics net stream task trace PACKAGES libcrypto)

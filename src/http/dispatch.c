@@ -1,6 +1,7 @@
 /* The life of a request: from its route, through middleware and handler, to its record. */
 #include "http/request.h"
 #include "http/syntax.h"
+#include "trace/trace.h"
 
 enum {
     ID_LIMIT = 64,
@@ -251,16 +252,25 @@ static void record_metrics(eddy_request *request, const eddy__http_outcome *outc
     eddy_series_observe_duration(load->duration, outcome->duration);
 }
 
+static eddy_span *start_span(eddy_request *request)
+{
+    const char *parent = eddy_request_header(request, "traceparent");
+    return eddy__span_for_request(method_label(request), request->route->pattern, parent,
+                                  parent ? eddy_request_header(request, "tracestate") : NULL);
+}
+
 static eddy_status serve(void *arg)
 {
     eddy_request *request = arg;
     const eddy__http_server *server = request->worker->server;
     eddy__http_fault refusal = request->refusal;
+    eddy_span *span = server->records_metrics ? start_span(request) : NULL;
     conclude(request, refusal.status
                           ? eddy_reply_error(request, refusal.status, "%s", refusal.detail)
                           : eddy_request_next(request));
     eddy__http_outcome outcome = {request->output.status, request->output.sent,
                                   eddy_clock_now() - request->started};
+    eddy__span_end_http(span, outcome.status, EDDY_OK);
     if (server->records_metrics)
         record_metrics(request, &outcome);
     if (server->answered != NULL)
@@ -284,6 +294,7 @@ void eddy__request_run(eddy_request *request)
     context->route = request->route->pattern;
     context->request_id = request->id;
     context->request = request;
+    context->repeats = &request->repeats;
     request->deadline = deadline_of(request);
     eddy__task_set_deadline(request->task, request->deadline);
     eddy__task_run(request->task, serve, request);

@@ -6,6 +6,7 @@
 
 #include "http/connection.h"
 #include "http/router.h"
+#include "trace/repeats.h"
 
 enum {
     EDDY__BODY_READ_AHEAD = 64 * 1024
@@ -74,6 +75,7 @@ struct eddy_request {
     const char *subject;
     eddy_slice token;
 
+    eddy__repeats repeats;
     eddy__request_input input;
     eddy__request_output output;
 };

@@ -1,1 +1,1 @@
-eddy_component(service USES http PACKAGES libdw)
+eddy_component(service USES diagnose http httpclient)

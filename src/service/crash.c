@@ -3,10 +3,10 @@
  * Little here is safe in a signal handler, but nothing is left to lose: the safest part comes
  * first, and an alarm ends the process if the rest hangs. */
 #include "base/memory.h"
+#include "diagnose/symbols.h"
 #include "service/log.h"
 #include "service/service.h"
 
-#include <elfutils/libdwfl.h>
 #include <execinfo.h>
 #include <pthread.h>
 #include <signal.h>
@@ -30,20 +30,11 @@ static struct {
 
 static void *name_frames(void *arg)
 {
-    static const Dwfl_Callbacks callbacks = {.find_elf = dwfl_linux_proc_find_elf,
-                                             .find_debuginfo = dwfl_build_id_find_debuginfo};
-    Dwfl *modules = dwfl_begin(&callbacks);
-    dwfl_linux_proc_report(modules, getpid());
-    dwfl_report_end(modules, NULL, NULL);
+    eddy__symbols *symbols = eddy__symbols_new(eddy_arena_new());
     for (int i = 0; i < stack.depth; i++) {
-        Dwarf_Addr address = (uintptr_t)stack.addresses[i] - 1;
-        Dwfl_Module *module = dwfl_addrmodule(modules, address);
-        const char *function = dwfl_module_addrname(module, address);
-        int line = 0;
-        const char *file =
-            dwfl_lineinfo(dwfl_module_getsrc(module, address), NULL, &line, NULL, NULL, NULL);
-        snprintf(stack.texts[i], sizeof(stack.texts[i]), "%s (%s:%d)", function ?: "?", file ?: "?",
-                 line);
+        const eddy__frame *frame = eddy__symbols_find(symbols, (uintptr_t)stack.addresses[i] - 1);
+        snprintf(stack.texts[i], sizeof(stack.texts[i]), "%s (%s:%d)", frame->function, frame->file,
+                 frame->line);
         stack.frames[i] = stack.texts[i];
     }
     return arg;

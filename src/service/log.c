@@ -1,5 +1,7 @@
 #include "service/log.h"
 
+#include <eddy/trace.h>
+
 #include "base/log_writer.h"
 #include "task/task.h"
 
@@ -65,6 +67,8 @@ static eddy_json begin_line(eddy_buffer *out, eddy_log_level level, eddy_slice m
     if (context != NULL) {
         add_text(&line, "route", context->route);
         add_text(&line, "request_id", context->request_id);
+        eddy_trace_text trace = eddy_trace_id();
+        add_text(&line, "trace_id", trace.text[0] ? trace.text : NULL);
     }
     return line;
 }

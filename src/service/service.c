@@ -6,6 +6,7 @@
 #include "base/account.h"
 #include "base/memory.h"
 #include "http/router.h"
+#include "httpclient/span_export.h"
 #include "service/log.h"
 #include "service/supervisor.h"
 
@@ -102,6 +103,7 @@ eddy_service *eddy_service_new(int argc, char **argv, const eddy_setting *settin
                    (eddy__log_format)service->settings.log_format);
     eddy__crash_watch();
     eddy__health_add_routes(service);
+    eddy__diagnose_mount(service->admin.server.router, &service->settings.admin_access);
     eddy__vitals_add(service);
     return service;
 }
@@ -137,6 +139,25 @@ static eddy_status open_port(eddy__port *port, const eddy__address *address, int
     return eddy__listener_open(address, &options, &port->listener);
 }
 
+static int serve_observed(eddy_service *service)
+{
+    const eddy__settings *settings = &service->settings;
+    const eddy__diagnose_options options = {program_invocation_short_name,
+                                            .stall_threshold = settings->stall_threshold,
+                                            .memory_limit = settings->max_memory};
+    eddy_status status = eddy__span_export_start(options.program);
+    if (status == EDDY_OK)
+        status = eddy__diagnose_start(&options);
+    int code = status == EDDY_EINVAL ? EXIT_MISCONFIGURED : EXIT_FAILURE;
+    if (status == EDDY_OK)
+        code = eddy__service_serve(service);
+    else
+        complain(eddy_last_error());
+    eddy__diagnose_stop();
+    eddy__span_export_stop();
+    return code;
+}
+
 static int open_and_run(eddy_service *service)
 {
     const eddy__settings *settings = &service->settings;
@@ -160,7 +181,7 @@ static int open_and_run(eddy_service *service)
     }
     if (settings->run_as == NULL && geteuid() == 0)
         eddy_log(EDDY_LOG_WARNING, "running as root; set RUN_AS to the name of another user");
-    return eddy__service_serve(service);
+    return serve_observed(service);
 }
 
 int eddy_service_run(eddy_service *service)

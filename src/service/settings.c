@@ -35,6 +35,10 @@ static const eddy_setting built_in[] = {
     {"ADMIN_PORT", "port for metrics and health (default none)", .integer = &admin_port, .min = 1,
      .max = UINT16_MAX},
     {"ADMIN_HOST", "address of that port (default HOST)", .text = &admin_host},
+    {"ADMIN_TOKEN", "for that port, but for health and metrics; needed off loopback",
+     .text = &given.admin_access.token, .min = 16},
+    {"METRICS_TOKEN", "for /metrics (default none)", .text = &given.admin_access.metrics_token,
+     .min = 16},
     {"THREADS", "event loops in a process (default usable cores / PROCESSES)",
      .integer = &given.threads, .min = 1, .max = EDDY_LOOP_LIMIT - 1},
     {"PROCESSES", "processes to run under a supervisor (default no supervisor)",
@@ -67,6 +71,8 @@ static const eddy_setting built_in[] = {
      .duration = &given.max_loop_delay},
     {"MAX_MEMORY", "of a process before requests are shed; 0 for any (default from the cgroup)",
      .bytes = &given.max_memory},
+    {"STALL_THRESHOLD", "for a loop to be blocked before its stack is logged", "100ms",
+     .duration = &given.stall_threshold, .min = EDDY_MILLISECONDS(10), .max = EDDY_SECONDS(86400)},
     {"SHUTDOWN_DELAY", "to go on serving after readiness has failed", "0s",
      .duration = &given.shutdown_delay},
     {"SHUTDOWN_TIMEOUT", "for the whole shutdown", "25s", TIMEOUT(&given.shutdown_timeout)},
@@ -98,6 +104,7 @@ static eddy_status resolve_addresses(void)
     if (admin_host == NULL)
         admin_host = eddy__address_is_unix(&given.address) ? "127.0.0.1" : host;
     EDDY_TRY(resolve("ADMIN_HOST", admin_host, admin_port, &given.admin_address));
+    given.admin_access.on_loopback = eddy__address_is_loopback(&given.admin_address);
     if (eddy__address_equal(&given.address, &given.admin_address))
         return eddy_fail(EDDY_EINVAL, "ADMIN_PORT must differ from PORT");
     return EDDY_OK;

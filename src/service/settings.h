@@ -4,6 +4,7 @@
 
 #include <eddy/env.h>
 
+#include "diagnose/diagnose.h"
 #include "http/server.h"
 
 typedef enum {
@@ -15,6 +16,8 @@ typedef enum {
 typedef struct {
     eddy__address address, admin_address;
     bool has_admin;
+    eddy__admin_access admin_access;
+    eddy_duration stall_threshold;
     int64_t threads, processes;
     const char *run_as;
     const char *tls_cert, *tls_key;
