@@ -54,6 +54,7 @@ struct settings {
     eddy_duration shutdown_timeout;
 
     const char *listen_addr, *unix_socket_dir, *unix_socket_group, *metrics_listen;
+    const char *admin_token, *metrics_token;
     int listen_port, listen_backlog, unix_socket_mode, peer_id;
     bool so_reuseport;
 

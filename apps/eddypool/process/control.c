@@ -217,6 +217,7 @@ static eddy_status serve(eddy_loop *loop, const struct config *config)
     if (status != EDDY_OK)
         shutdown_now();
     eddy_loop_run(loop);
+    monitor_free();
     workers_join();
 
     for (size_t i = 0; i < EDDY__COUNT(signals); i++)

@@ -1,32 +1,27 @@
 #include "process/monitor.h"
 
 #include <eddy/metrics.h>
+#include <eddy/reply.h>
 
 #include "client/client.h"
-#include "http/parser.h"
+#include "diagnose/diagnose.h"
+#include "http/router.h"
+#include "http/server.h"
 #include "pgpool/supply/report.h"
 #include "process/listeners.h"
 #include "process/shutdown.h"
+#include "task/task.h"
 
 #define PLAIN_TEXT "text/plain; charset=utf-8"
-#define REQUEST_TIME EDDY_SECONDS(10)
-
-enum {
-    HEAD_LIMIT = 16 * 1024,
-    VISITOR_LIMIT = 256, /* beyond it, the oldest is dropped */
-};
-
-/* A connection makes one request. */
-struct visitor {
-    eddy__link link;
-    eddy__conn *conn;
-    eddy__alarm deadline;
-    eddy__head_scan scan;
-};
 
 static struct listener_set listeners;
-static eddy__list visitors;
-static int visitor_count;
+static eddy__admin_access access_rules;
+static eddy__http_server server = {.limits = {.head_timeout = EDDY_SECONDS(10),
+                                              .request_timeout = EDDY_SECONDS(10),
+                                              .idle_timeout = EDDY_SECONDS(72),
+                                              .write_timeout = EDDY_SECONDS(30),
+                                              .head_size = 16384,
+                                              .connections = 256}};
 
 static void collect(eddy_scrape *scrape, void *unused)
 {
@@ -69,88 +64,46 @@ static const char *reason_not_ready(void)
     return up ? NULL : "no database can be reached\n";
 }
 
-static void dismiss(struct visitor *visitor)
+static eddy_status show_metrics(eddy_request *request, void *unused)
 {
-    eddy__link_remove(&visitor->link);
-    visitor_count--;
-    eddy__alarm_stop(&visitor->deadline);
-    eddy__conn_close(visitor->conn);
-    free(visitor);
+    (void)unused;
+    eddy_metrics_write(eddy_reply_buffer(request, 200, EDDY_METRICS_CONTENT_TYPE));
+    return EDDY_OK;
 }
 
-static void reply(struct visitor *visitor, const char *status, const char *type, const char *body,
-                  bool head_only)
+static eddy_status show_live(eddy_request *request, void *unused)
 {
-    eddy_buffer_printf(eddy__conn_output(visitor->conn),
-                       "HTTP/1.1 %s\r\nContent-Type: %s\r\nContent-Length: %zu\r\n"
-                       "Allow: GET, HEAD\r\nConnection: close\r\n\r\n%s",
-                       status, type, strlen(body), head_only ? "" : body);
-    dismiss(visitor);
+    (void)unused;
+    return eddy_reply(request, 200, PLAIN_TEXT, EDDY_LITERAL("live\n"));
 }
 
-static void route(struct visitor *visitor, const eddy__http_head *head)
+static eddy_status show_ready(eddy_request *request, void *unused)
 {
-    bool head_only = eddy_slice_is(head->method, "HEAD");
-    if (!head_only && !eddy_slice_is(head->method, "GET")) {
-        reply(visitor, "405 Method Not Allowed", PLAIN_TEXT, "use GET\n", false);
-    } else if (eddy_slice_is(head->path, "/metrics")) {
-        eddy_buffer body = {0};
-        eddy_metrics_write(&body);
-        reply(visitor, "200 OK", EDDY_METRICS_CONTENT_TYPE, eddy_buffer_text(&body), head_only);
-        eddy_buffer_free(&body);
-    } else if (eddy_slice_is(head->path, "/live")) {
-        reply(visitor, "200 OK", PLAIN_TEXT, "live\n", head_only);
-    } else if (eddy_slice_is(head->path, "/ready")) {
-        const char *reason = reason_not_ready();
-        reply(visitor, reason ? "503 Service Unavailable" : "200 OK", PLAIN_TEXT,
-              reason ? reason : "ready\n", head_only);
-    } else {
-        reply(visitor, "404 Not Found", PLAIN_TEXT, "try /metrics, /live or /ready\n", head_only);
+    (void)unused;
+    const char *reason = reason_not_ready();
+    return eddy_reply(request, reason ? 503 : 200, PLAIN_TEXT,
+                      eddy_slice_of(reason ? reason : "ready\n"));
+}
+
+static eddy_status start_serving(const struct settings *settings)
+{
+    access_rules = (eddy__admin_access){true, eddy__copy_text(settings->admin_token),
+                                        eddy__copy_text(settings->metrics_token)};
+    server.router = eddy__router_new();
+    eddy_route(server.router, "GET /metrics", show_metrics, NULL);
+    eddy_route(server.router, "GET /live", show_live, NULL);
+    eddy_route(server.router, "GET /ready", show_ready, NULL);
+    eddy__diagnose_mount(server.router, &access_rules);
+    EDDY__ASSERT(eddy__router_seal(server.router) == EDDY_OK);
+    eddy__http_start(&server);
+    for (size_t i = 0; i < listeners.count; i++) {
+        eddy__listener *listener = listeners.items[i];
+        access_rules.on_loopback &= eddy__address_is_loopback(eddy__listener_address(listener));
+        eddy__listener_start(listener, NULL, eddy__http_accept, NULL);
     }
-}
-
-static size_t on_data(void *owner, eddy_slice bytes)
-{
-    struct visitor *visitor = owner;
-    eddy__http_fault fault = eddy__head_find(&visitor->scan, bytes, HEAD_LIMIT);
-    if (fault.status == 0 && !visitor->scan.complete)
-        return 0;
-    eddy_arena *arena = eddy_arena_new();
-    eddy__http_head head = {0};
-    if (fault.status == 0)
-        fault = eddy__head_parse(arena, bytes, &visitor->scan, &head);
-    if (fault.status == 0)
-        route(visitor, &head);
-    else
-        reply(visitor, "400 Bad Request", PLAIN_TEXT, fault.detail, false);
-    eddy_arena_free(arena);
-    return bytes.len;
-}
-
-static void on_end(void *owner, eddy_status why)
-{
-    (void)why;
-    dismiss(owner);
-}
-
-static void on_deadline(eddy__alarm *alarm)
-{
-    dismiss(EDDY__OWNER(alarm, struct visitor, deadline));
-}
-
-static void on_accept(void *unused, eddy__conn *conn, const eddy__address *peer)
-{
-    static const eddy__conn_handler handler = {.on_data = on_data, .on_end = on_end};
-    (void)unused, (void)peer;
-    if (visitor_count == VISITOR_LIMIT)
-        dismiss(EDDY__LIST_FIRST(&visitors, struct visitor, link));
-    struct visitor *visitor = EDDY__NEW(struct visitor);
-    visitor->conn = conn;
-    eddy__list_append(&visitors, &visitor->link);
-    visitor_count++;
-    eddy_loop *loop = eddy_loop_current();
-    eddy__alarm_set(loop, &visitor->deadline, eddy_loop_now(loop) + REQUEST_TIME, on_deadline);
-    eddy__conn_set_handler(conn, &handler, visitor);
+    eddy_metrics_add_collector(collect, NULL);
+    return eddy__diagnose_start(
+        &(eddy__diagnose_options){"eddypool", .request_metric = "eddy_pool_query_seconds"});
 }
 
 eddy_status monitor_open(const struct settings *settings)
@@ -165,17 +118,32 @@ eddy_status monitor_open(const struct settings *settings)
     if (listeners.count == 0)
         return eddy_fail(EDDY_ESYSTEM, "cannot listen on metrics_listen %s",
                          settings->metrics_listen);
-    for (size_t i = 0; i < listeners.count; i++)
-        eddy__listener_start(listeners.items[i], NULL, on_accept, NULL);
-    eddy_metrics_add_collector(collect, NULL);
-    return EDDY_OK;
+    return start_serving(settings);
+}
+
+static eddy_status drain(void *unused)
+{
+    (void)unused;
+    return eddy__http_drain();
 }
 
 void monitor_close(void)
 {
-    if (listeners.count > 0)
-        eddy_metrics_remove_collector(collect, NULL);
     listener_set_close(&listeners);
-    EDDY__LIST_EACH(&visitors, struct visitor, link, visitor)
-        dismiss(visitor);
+    if (server.router == NULL)
+        return;
+    eddy__diagnose_stop();
+    eddy_metrics_remove_collector(collect, NULL);
+    /* Its deadline has passed, so it drops every connection without waiting. */
+    eddy__task_run(eddy__task_new("drain", 0), drain, NULL);
+}
+
+void monitor_free(void)
+{
+    if (server.router == NULL)
+        return;
+    eddy__task_finish_all();
+    eddy__router_free(server.router);
+    free((char *)access_rules.token);
+    free((char *)access_rules.metrics_token);
 }

@@ -8,4 +8,7 @@
 EDDY_MUST_CHECK eddy_status monitor_open(const struct settings *settings);
 void monitor_close(void);
 
+/* After the close, once the loop has stopped. */
+void monitor_free(void);
+
 #endif
