@@ -123,12 +123,17 @@ void eddy__quota_set_limit(eddy__quota *quota, uint32_t limit)
     eddy__supply_unlock();
 }
 
+static bool needs_claim(const eddy__source *source)
+{
+    return has_waiters(source) && !source->pool->database->paused;
+}
+
 void eddy__caps_review_claim(eddy__source *source)
 {
-    if (!source->claiming || has_waiters(source))
+    if (!source->claiming || needs_claim(source))
         return;
     eddy__supply_lock();
-    if (!has_waiters(source)) {
+    if (!needs_claim(source)) {
         unsigned claimed = source->claimed;
         source->claimed = 0;
         source->claiming = false;

@@ -14,7 +14,7 @@ void eddy__quota_set_limit_locked(eddy__quota *quota, uint32_t limit);
 bool eddy__caps_claim_locked(eddy__source *source);
 bool eddy__caps_have_room_locked(const eddy__source *source);
 
-/* Gives up the claim, if nobody waits on the source any more. */
+/* Gives up the claim, if nobody waits on the source any more or it is paused. */
 void eddy__caps_review_claim(eddy__source *source);
 
 /* A new member takes the claimed places, and gives them back when its backend has gone. */

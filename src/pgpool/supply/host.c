@@ -4,6 +4,10 @@
 
 #include <stdio.h>
 
+/* When broken connections alone have opened a breaker, as after pg_terminate_backend(), the first
+ * probe usually closes it again at once. Waiters stay for that long. */
+static const eddy_duration BENEFIT_OF_DOUBT = EDDY_MILLISECONDS(100);
+
 void eddy__host_log(const eddy__host *host, eddy_log_level level, const char *what,
                     const char *detail)
 {
@@ -145,7 +149,9 @@ eddy_instant eddy__hosts_explain_locked(const eddy__route *route, eddy__failure 
         return 0;
     }
     *failure = latest->failure;
-    if (all_open)
+    if (failure->status == EDDY_ECLOSED && eddy_clock_now() < latest->failed_at + BENEFIT_OF_DOUBT)
+        failure->status = EDDY_OK;
+    else if (all_open)
         failure->status = EDDY_EBREAKER;
     return latest->failed_at;
 }
@@ -195,6 +201,19 @@ void eddy__host_note_failure(eddy__host *host, eddy__branch *branch, const eddy_
     mark_down(host, branch, failure);
 }
 
+static void announce(const eddy__host *host)
+{
+    eddy__supply_lock();
+    eddy__database_announce_locked(host->topology->database);
+    eddy__supply_unlock();
+}
+
+void eddy__host_note_delay(eddy__host *host)
+{
+    if (!atomic_exchange(&host->suspect, true))
+        announce(host);
+}
+
 void eddy__host_note_fault(eddy__host *host, eddy__branch *branch, const char *reason)
 {
     if (eddy_breaker_state_of(host->breaker) != EDDY_BREAKER_CLOSED)
@@ -202,12 +221,10 @@ void eddy__host_note_fault(eddy__host *host, eddy__branch *branch, const char *r
     eddy_breaker_count(host->breaker, 0, 1);
     if (eddy_breaker_state_of(host->breaker) == EDDY_BREAKER_CLOSED) {
         host->faulted_at = eddy_clock_now();
-        eddy__supply_lock();
-        eddy__database_announce_locked(host->topology->database);
-        eddy__supply_unlock();
+        announce(host);
         return;
     }
-    eddy__failure failure = {EDDY_ECONNECT, .reason = "server conn crashed?"};
+    eddy__failure failure = {EDDY_ECLOSED, .reason = "server conn crashed?"};
     (void)snprintf(failure.message, sizeof(failure.message), "too many connections failed: %s",
                    reason);
     mark_down(host, branch, &failure);
@@ -254,12 +271,11 @@ void eddy__host_note_role(eddy__host *host, bool standby)
 {
     eddy__host_role role = standby ? EDDY__ROLE_STANDBY : EDDY__ROLE_WRITABLE;
     /* Back from an absence, a primary takes over again from the standbys that stood in. */
-    if (host->role == role && !host->down)
+    if ((host->role == role && !host->down) || (host->role == EDDY__ROLE_DEPOSED && !standby))
         return;
     eddy__supply_lock();
     bool promoted = host->role == EDDY__ROLE_STANDBY && !standby;
-    if (standby || host->role != EDDY__ROLE_DEPOSED)
-        host->role = role;
+    host->role = role;
     if (host->role == EDDY__ROLE_WRITABLE && !host->is_replica)
         follow_primary_locked(host, promoted);
     eddy__database_announce_locked(host->topology->database);

@@ -36,6 +36,9 @@ void eddy__hosts_forgive_locked(eddy__topology *topology);
 void eddy__host_note_failure(eddy__host *host, eddy__branch *branch, const eddy__failure *failure);
 void eddy__host_note_fault(eddy__host *host, eddy__branch *branch, const char *reason);
 
+/* A login is taking long. */
+void eddy__host_note_delay(eddy__host *host);
+
 /* A probe got an answer. Logins that began before `stuck_before` are started again. */
 void eddy__host_note_answer(eddy__host *host, eddy_instant stuck_before);
 

@@ -44,6 +44,7 @@ typedef struct monitor {
 } monitor;
 
 static void monitor_free(monitor *self);
+static void beat_at(monitor *self, eddy_instant when);
 
 static eddy_instant now_of(const monitor *self)
 {
@@ -261,6 +262,7 @@ static void on_zone_serial(void *arg, eddy_status status, uint32_t serial)
     if (changed) {
         eddy__dns_expire(eddy__host_zone(self->host));
         self->lookup_at = 0;
+        beat_at(self, now_of(self));
     }
 }
 
@@ -314,7 +316,16 @@ static void on_beat(eddy__alarm *alarm)
     drive_probes(self, now);
     if (self->host->has_name)
         follow_name(self, now);
-    eddy__alarm_set(self->branch->local.loop, alarm, now + BEAT, on_beat);
+    bool probing = self->probe || needs_probe(self->host) || needs_polling(self->host, self->route);
+    eddy_instant next = probing ? now + BEAT : self->lookup_at;
+    if (self->zone_check_at > now && self->zone_check_at < next)
+        next = self->zone_check_at;
+    beat_at(self, next > now ? next : now + BEAT);
+}
+
+static void beat_at(monitor *self, eddy_instant when)
+{
+    eddy__alarm_set(self->branch->local.loop, &self->beat, when, on_beat);
 }
 
 void eddy__monitors_start(eddy__branch *branch)
@@ -330,7 +341,7 @@ void eddy__monitors_start(eddy__branch *branch)
         self->route = eddy__route_ref(branch->route);
         self->host = host;
         eddy__list_append(&branch->monitors, &self->link);
-        eddy__alarm_set(branch->local.loop, &self->beat, now_of(self), on_beat);
+        beat_at(self, now_of(self));
     }
 }
 
@@ -339,6 +350,8 @@ void eddy__monitors_review(eddy__branch *branch)
     EDDY__LIST_EACH(&branch->monitors, monitor, link, self) {
         if (is_overtaken(self))
             monitor_free(self);
+        else
+            beat_at(self, now_of(self));
     }
     eddy__monitors_start(branch);
 }

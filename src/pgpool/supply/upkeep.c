@@ -85,7 +85,7 @@ static void look_after_login(eddy__member *member, eddy_duration age)
 {
     if (age < SLOW_LOGIN)
         return;
-    member->uplink.host->suspect = true;
+    eddy__host_note_delay(member->uplink.host);
     if (age >= 2 * SLOW_LOGIN &&
         eddy__hosts_have_trusted(member->uplink.route, member->source->index))
         eddy__member_close(member, "connect timeout", 0);

@@ -66,6 +66,6 @@ void eddy__uplink_finish(eddy__uplink *uplink, const eddy__failure *failure);
 void eddy__uplink_fail(eddy__uplink *uplink, eddy_status status, const char *reason,
                        const char *message);
 void eddy__uplink_note_parameter(eddy__uplink *uplink, eddy_slice body);
-void eddy__dial_free(struct eddy__dial *dial);
+void eddy__dial_free(struct eddy__dial *self);
 
 #endif
