@@ -84,7 +84,7 @@ static void fail(struct client *client, const char *sqlstate, const char *reason
 {
     log_close(client, reason);
     /* In the middle of a row, an error would be read as data. */
-    bool framed = client->session == NULL || true;
+    bool framed = client->session == NULL || !eddy__session_status_of(client->session).mid_message;
     if (framed && client->state != CLIENT_CANCEL) {
         if (client->worker->config->settings.log_pooler_errors)
             client_log(client, EDDY_LOG_WARNING, "pooler error: %s", reason);

@@ -87,7 +87,7 @@ struct settings {
     eddy_duration dns_max_ttl, dns_nxdomain_ttl, dns_zone_check_period;
     const char *resolv_conf;
 
-    bool log_connections, log_disconnections, log_pooler_errors, log_stats, syslog;
+    bool log_connections, log_disconnections, log_pooler_errors, log_stats, syslog, legacy_columns;
     int verbose, syslog_facility;
     const char *syslog_ident;
     eddy_duration stats_period;

@@ -3,6 +3,7 @@
 #include "console/show_catalog.h"
 #include "console/show_process.h"
 #include "console/show_sockets.h"
+#include "process/control.h"
 #include "process/flags.h"
 
 #define SOCKET_COLUMNS                                                                             \
@@ -24,6 +25,7 @@ static const struct topic {
     /* One of these: the first runs with the catalog locked, the second on every worker. */
     void (*fill)(struct command *command, struct catalog *catalog);
     void (*gather)(struct table *table, struct worker *worker);
+    const char *legacy_column; /* comes last, with legacy_columns */
 } topics[] = {
     {"ACTIVE_SOCKETS", SOCKET_COLUMNS BUFFER_COLUMNS, .gather = show_active_sockets},
     {"CLIENTS", SOCKET_COLUMNS, .gather = show_clients},
@@ -32,7 +34,7 @@ static const struct topic {
      "name host port:i database force_user pool_size:i min_pool_size:i reserve_pool_size:i "
      "server_lifetime:i pool_mode load_balance_hosts max_connections:i current_connections:i "
      "max_client_connections:i current_client_connections:i paused:i disabled:i",
-     .fill = show_databases},
+     .fill = show_databases, .legacy_column = " reserve_pool:i"},
     {"DNS_HOSTS", "hostname ttl:q addrs", .fill = show_dns_hosts},
     {"DNS_ZONES", "zonename serial:q count:i", .fill = show_dns_zones},
     {"HOSTS", "database host port:i role up:i read_only:i breaker lag_us:q error",
@@ -66,7 +68,7 @@ static const struct topic {
      "total_client_login_count:n avg_server_assignment_count:n avg_xact_count:n "
      "avg_query_count:n avg_recv:n avg_sent:n avg_xact_time:n avg_query_time:n "
      "avg_wait_time:n " PARSE_COLUMNS("avg_"),
-     .fill = show_stats},
+     .fill = show_stats, .legacy_column = " total_requests:n"},
     {"STATS_AVERAGES", TRAFFIC_COLUMNS PARSE_COLUMNS("avg_"), .fill = show_stats_averages},
     {"STATS_TOTALS", TRAFFIC_COLUMNS PARSE_COLUMNS(""), .fill = show_stats_totals},
     {"THREADS", "thread:i backend clients:i busy_percent:i delay_us:q", .gather = show_thread},
@@ -129,7 +131,9 @@ static void join_parts(void *arg)
 
 static void show_topic(struct command *command, const struct topic *topic)
 {
-    table_describe(&command->reply, topic->columns);
+    bool legacy = topic->legacy_column != NULL && control_config()->settings.legacy_columns;
+    table_describe(&command->reply, eddy_arena_printf(command->arena, "%s%s", topic->columns,
+                                                      legacy ? topic->legacy_column : ""));
     if (topic->fill != NULL) {
         topic->fill(command, catalog_lock());
         catalog_unlock();

@@ -6,6 +6,7 @@
 #include "login/rules.h"
 #include "pgpool/share/report.h"
 #include "pgpool/supply/report.h"
+#include "process/control.h"
 
 #include <sys/param.h>
 
@@ -109,6 +110,8 @@ static void put_database(struct command *command, const struct config *config,
                 database ? eddy__database_server_count(database->handle) : 0,
                 limit_of_database_clients(config, entry), shown->clients, shown->paused,
                 shown->disabled);
+    if (config->settings.legacy_columns)
+        table_number(table, options.reserve_size);
 }
 
 void show_databases(struct command *command, struct catalog *catalog)
@@ -304,6 +307,8 @@ static void put_traffic(struct table *table, const struct database *database, bo
         table_number(table, (int64_t)traffic.total[figure]);
     for (enum figure figure = 0; averages && figure < FIGURE_COUNT; figure++)
         table_number(table, (int64_t)traffic_average(&traffic, figure));
+    if (totals && averages && control_config()->settings.legacy_columns)
+        table_number(table, (int64_t)traffic.total[FIGURE_QUERIES]);
 }
 
 static void put_all_traffic(struct command *command, struct catalog *catalog, bool totals,

@@ -1,0 +1,106 @@
+"""Real clients and tools through the pooler."""
+
+import threading
+from contextlib import contextmanager
+
+import pytest
+
+from tests.support import wire
+from tests.support.endpoint import PASSWORDS
+from tests.support.wait import wait_until
+
+
+@contextmanager
+def peak_of_backends(db):
+    peak, done = [0], threading.Event()
+
+    def watch():
+        while not done.wait(0.01):
+            peak[0] = max(peak[0], len(db.backends()))
+
+    watcher = threading.Thread(target=watch)
+    watcher.start()
+    try:
+        yield peak
+    finally:
+        done.set()
+        watcher.join()
+
+
+@pytest.mark.parametrize("clients", [120, pytest.param(5000, marks=pytest.mark.slow)])
+def test_a_production_file_under_load(eddypool, db, clients):
+    """Two users make two pools of 30 and a reserve, which only the database's cap holds to 40."""
+    pooler = eddypool(
+        databases={"production_db": f"{db.conninfo} pool_size=30 max_db_connections=40"},
+        threads=4, auth_type="scram-sha-256", max_client_conn=5000, default_pool_size=25,
+        min_pool_size=10, reserve_pool_size=5, reserve_pool_timeout="5.0", server_idle_timeout=600,
+        server_connect_timeout=3, server_login_retry=1, client_idle_timeout=120,
+        client_login_timeout=10, query_timeout=10, query_wait_timeout=5, pkt_buf=4096,
+        listen_backlog=512)
+    users = ["postgres", "trust_user"]
+    with peak_of_backends(db) as peak:
+        crowd = [pooler.raw(database="production_db", user=users[n % 2]) for n in range(clients)]
+        for _ in range(2):
+            for number, client in enumerate(crowd):
+                client.send(wire.query(f"SELECT {number} FROM pg_sleep(0.002)"))
+            assert [client.read_until().value for client in crowd] == list(map(str, range(clients)))
+        peak[0] = max(peak[0], len(db.backends()))
+    assert 10 <= peak[0] <= 40
+
+
+def test_dump_and_restore(eddypool, db, cluster, keep, tmp_path):
+    copy = keep(cluster.create_database())
+    pooler = eddypool(databases={"copy": copy.conninfo})
+    db.sql("CREATE TABLE t AS SELECT n, md5(n::text) FROM generate_series(1, 5000) n")
+    db.sql("ALTER TABLE t ADD PRIMARY KEY (n)")
+    pooler.tool("pg_dump", "--format=custom", "--file", tmp_path / "dump")
+    pooler.tool("pg_restore", "--dbname=copy", "--exit-on-error", tmp_path / "dump")
+    assert copy.sql("TABLE t ORDER BY n") == db.sql("TABLE t ORDER BY n")
+
+
+def test_base_backup(eddypool, db, tmp_path):
+    pooler = eddypool(databases={"replication": db.conninfo})
+    pooler.tool("pg_basebackup", "--pgdata", tmp_path / "copy", "--checkpoint=fast", "--no-sync")
+    pooler.tool("pg_verifybackup", "--quiet", tmp_path / "copy")
+
+
+def test_logical_replication(eddypool, db):
+    pooler = eddypool()
+    slot = ["--dbname", db.dbname, "--slot", db.dbname]
+    pooler.tool("pg_recvlogical", *slot, "--create-slot")
+    db.sql("CREATE TABLE t AS SELECT 42 AS answer")
+    end = db.value("SELECT pg_current_wal_insert_lsn()::text")
+    db.sql("INSERT INTO t VALUES (43)")
+    changes = pooler.tool("pg_recvlogical", *slot, "--start", "--endpos", end, "--file=-").stdout
+    assert "INSERT: answer[integer]:42" in changes
+    wait_until(lambda: not db.value("SELECT active FROM pg_replication_slots WHERE slot_name = %s",
+                                    [db.dbname]))
+    pooler.tool("pg_recvlogical", *slot, "--drop-slot")
+
+    client = pooler.raw(replication="database")
+    assert client.must("IDENTIFY_SYSTEM").rows[0][3] == db.dbname
+    assert "logical" in [row["replication"] for row in pooler.show("CLIENTS")]
+
+
+def test_a_cancel_finds_its_client_on_any_thread(eddypool, db):
+    pooler = eddypool(threads=3)
+    clients = [pooler.raw() for _ in range(4)]
+    for client in clients:
+        client.send(wire.query("SELECT pg_sleep(100)"))
+    for left in range(len(clients), 0, -1):
+        db.wait_for_backends("wait_event = 'PgSleep'", left)
+        client = clients.pop()
+        client.cancel()
+        assert client.read_until().sqlstate == "57014"
+        assert client.key[0] < 0x80
+
+
+def test_passwords_stay_out_of_the_log_and_the_console(eddypool, db):
+    secret = PASSWORDS["scram_user"]
+    pooler = eddypool(databases={"forced": f"{db.conninfo} user=scram_user password={secret}"},
+                      auth_ldap_options=f"ldapserver=localhost ldapbindpasswd={secret}",
+                      stats_users="trust_user", verbose=1)
+    assert pooler.raw(database="forced").value("SELECT current_user") == "scram_user"
+    shown = [pooler.console(f"SHOW {what}", user="trust_user")
+             for what in ("DATABASES", "CONFIG", "USERS", "SERVERS")]
+    assert secret not in str(shown) + pooler.process.log
