@@ -19,6 +19,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from tests.support import wire
+from tests.support.wait import PATIENCE
 
 RESET = """
 DROP SCHEMA public CASCADE; CREATE SCHEMA public; GRANT ALL ON SCHEMA public TO PUBLIC;
@@ -95,9 +96,10 @@ class Outcome:
 class Play:
     """One performance of a script, with its clients connected to `endpoint`."""
 
-    def __init__(self, db, endpoint):
+    def __init__(self, db, endpoint, patience=PATIENCE):
         self.db = db
         self.endpoint = endpoint
+        self.patience = patience
         self.clients = {}
         self.holders = set()  # clients in a transaction or a pipeline
         self.client("DBA").must(RESET)
@@ -149,6 +151,7 @@ class Play:
 
     def receive(self, line, name, kinds):
         client, replies = self.clients[name], []
+        client.socket.settimeout(self.patience)
         try:
             while kinds:
                 item = client.read()
@@ -173,10 +176,10 @@ def describe_difference(earlier, expected, actual):
                               for who, side in zip(["direct", "pooled"], sides)])
 
 
-def first_difference(db, pooler, reference, between=lambda play: None):
+def first_difference(db, pooler, reference, between=lambda play: None, patience=PATIENCE):
     """Plays the reference's steps through the pooler. `between` runs whenever no client holds a
     server. Returns the steps up to the first reply that differs, as text, or None."""
-    with Play(db, pooler) as play:
+    with Play(db, pooler, patience) as play:
         for index, expected in enumerate(reference):
             actual = play.step(expected.line)
             if actual != expected:

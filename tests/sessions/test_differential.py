@@ -21,8 +21,10 @@ VALUES = {
     "extra_float_digits": ["-3", "3"],
     "default_transaction_read_only": ["on", "off"],
 }
-PROBE = ("SELECT current_user, session_user, "
-         + ", ".join(f"coalesce(current_setting('{name}', true), '')" for name in VALUES))
+PROBE = "TABLE north.state"
+STATE_VIEW = ("CREATE OR REPLACE VIEW north.state AS SELECT current_user, session_user, "
+              + ", ".join(f"coalesce(current_setting('{name}', true), '') AS \"{name}\""
+                          for name in VALUES) + "; GRANT SELECT ON north.state TO PUBLIC")
 READS = [
     PROBE,
     "SELECT name FROM place",
@@ -47,6 +49,7 @@ NAMES = ["-", "s1", "s2"]
 
 @pytest.fixture
 def db(furnished_db):
+    furnished_db.sql(STATE_VIEW)
     return furnished_db
 
 
@@ -158,17 +161,16 @@ def shrink(difference, attempt):
 
 
 def check_seeds(db, pooler, pool_size, seeds):
-    def attempt(lines):
-        reference = play_directly(db, lines, pool_size)
-        return first_difference(db, pooler, reference)
+    def attempt(lines, **options):
+        return first_difference(db, pooler, play_directly(db, lines, pool_size), **options)
 
     for seed in seeds:
         author = Author(seed)
         lines = [author.step() for _ in range(150)]
         if difference := attempt(lines):
             print(f"Seed {seed} before shrinking:\n{difference}")
-            if pooler.process.running and "TimeoutError" not in difference:
-                difference = shrink(difference, attempt)
+            if pooler.process.running:
+                difference = shrink(difference, lambda lines: attempt(lines, patience=0.5))
             pytest.fail(f"seed {seed}:\n{difference}", pytrace=False)
 
 
