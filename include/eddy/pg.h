@@ -193,7 +193,7 @@ EDDY_MUST_CHECK eddy_status eddy_pg_stream(eddy_pg *db, eddy_sql sql, eddy_pg_cu
 EDDY_MUST_CHECK eddy_status eddy_pg_cursor_next(eddy_pg_cursor *cursor, const eddy_pg_row **row);
 void eddy_pg_cursor_close(eddy_pg_cursor *cursor);
 
-/* The rows as eddy_csv_row() writes them, under a line of column names. */
+/* The rows as eddy_pg_append_csv() writes them, under a line of column names. */
 EDDY_MUST_CHECK eddy_status eddy_pg_stream_csv(eddy_pg *db, eddy_sql sql, eddy_reader **csv);
 
 /* COPY ... TO STDOUT and COPY ... FROM STDIN, which have no parameters. Nothing is stored unless

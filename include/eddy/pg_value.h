@@ -131,7 +131,7 @@ void eddy_json_columns(eddy_json *json, const eddy_pg_row *row);
 
 /* Appends a row as a line of CSV, with text quoted and kept from being run as a formula. NULL is
  * empty, and a timestamptz is as in JSON. */
-void eddy_csv_row(eddy_buffer *out, const eddy_pg_row *row);
+void eddy_pg_append_csv(eddy_buffer *out, const eddy_pg_row *row);
 
 /* The rest serves the macros above. */
 

@@ -4,6 +4,7 @@
 #define EDDY_SERVICE_H
 
 #include <eddy/env.h>
+#include <eddy/pg.h>
 #include <eddy/router.h>
 #include <eddy/task.h>
 
@@ -41,6 +42,15 @@ typedef struct {
 
 /* `hooks` is copied. `arg` is passed to each, and borrowed until eddy_service_run() returns. */
 void eddy_service_add(eddy_service *service, const eddy_service_hooks *hooks, void *arg);
+
+typedef enum {
+    EDDY_PG_REQUIRED, /* /ready fails unless it answers SELECT 1 */
+    EDDY_PG_OPTIONAL,
+} eddy_pg_need;
+
+/* Adds a database pool as a component: it connects in the background at the start, and drains once
+ * the last request has ended. The caller frees it after eddy_service_run(). */
+void eddy_service_add_pg(eddy_service *service, eddy_pg *pool, eddy_pg_need need);
 
 /* Serves until SIGTERM, SIGINT or eddy_service_stop(), frees the service and returns the exit code:
  * 0 after a clean shutdown, 2 for a mistake in the routes, and otherwise 1. With PROCESSES set, the

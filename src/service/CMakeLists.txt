@@ -1,1 +1,1 @@
-eddy_component(service USES diagnose http httpclient)
+eddy_component(service USES pg diagnose http httpclient)
