@@ -3,7 +3,6 @@
 #define EDDY_BASE_ASCII_H
 
 #include <stdbool.h>
-#include <string.h>
 
 static inline char eddy__ascii_lower(char c)
 {
@@ -23,13 +22,6 @@ static inline bool eddy__ascii_is_letter(char c)
 static inline bool eddy__ascii_is_space(char c)
 {
     return c == ' ' || (c >= '\t' && c <= '\r');
-}
-
-/* What an HTTP method or header name is made of. */
-static inline bool eddy__ascii_is_token(char c)
-{
-    return eddy__ascii_is_letter(c) || eddy__ascii_is_digit(c) ||
-           (c != '\0' && strchr("!#$%&'*+-.^_`|~", c) != NULL);
 }
 
 /* -1 if `c` is not a hexadecimal digit. */

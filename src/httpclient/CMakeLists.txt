@@ -1,1 +1,1 @@
-eddy_component(httpclient USES base breaker metrics loop net task trace PACKAGES libcurl)
+eddy_component(httpclient USES base breaker http metrics loop net task trace PACKAGES libcurl)

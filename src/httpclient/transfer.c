@@ -1,7 +1,7 @@
 #include "httpclient/transfer.h"
 
-#include "base/ascii.h"
 #include "base/memory.h"
+#include "http/syntax.h"
 
 #include <arpa/inet.h>
 
@@ -9,15 +9,6 @@ enum {
     HEAD_LIMIT = 64 * 1024,
     HEAD_LINE_LIMIT = 256,
 };
-
-static bool is_token(const char *text)
-{
-    for (const char *c = text; *c != '\0'; c++) {
-        if (!eddy__ascii_is_token(*c))
-            return false;
-    }
-    return text[0] != '\0';
-}
 
 static bool is_idempotent(const eddy_client_request *request)
 {
@@ -85,10 +76,11 @@ void eddy__transfer_add_header(eddy__transfer *transfer, const char *name, const
 
 static eddy_status check_header(const eddy_client_header *header)
 {
-    if (!is_token(header->name))
+    if (!eddy__http_is_token(eddy_slice_of(header->name)))
         return eddy_fail(EDDY_EINVAL, "a header's name holds a character that is not allowed");
-    if (header->value == NULL || strpbrk(header->value, "\r\n") != NULL)
-        return eddy_fail(EDDY_EINVAL, "the header %s is NULL or holds a line break", header->name);
+    if (header->value == NULL || !eddy__http_is_value(eddy_slice_of(header->value)))
+        return eddy_fail(EDDY_EINVAL, "the header %s is NULL or holds a control character",
+                         header->name);
     eddy_slice name = eddy_slice_of(header->name);
     if (eddy_slice_is_nocase(name, "Content-Length") ||
         eddy_slice_is_nocase(name, "Transfer-Encoding"))
@@ -112,7 +104,7 @@ static eddy_status set_headers(eddy__transfer *transfer)
 
 static eddy_status set_method(CURL *easy, const eddy_client_request *request)
 {
-    if (!is_token(request->method))
+    if (!eddy__http_is_token(eddy_slice_of(request->method)))
         return eddy_fail(EDDY_EINVAL, "the method holds a character that is not allowed");
     curl_easy_setopt(easy, CURLOPT_CUSTOMREQUEST, request->method);
     if (strcmp(request->method, "HEAD") == 0) {
