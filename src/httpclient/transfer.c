@@ -49,9 +49,7 @@ const char *eddy_client_check_url(const char *url)
 {
     eddy__transfer transfer = {.request = &(eddy_client_request){.url = url}};
     eddy_status status = read_url(&transfer);
-    curl_url_cleanup(transfer.url);
-    curl_free(transfer.host);
-    eddy_buffer_free(&transfer.origin);
+    eddy__transfer_clear(&transfer);
     return status == EDDY_OK ? NULL : "must be an http:// or https:// URL";
 }
 

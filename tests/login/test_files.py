@@ -20,7 +20,8 @@ def with_hba(eddypool, db, tmp_path):
         return eddypool(auth_type="hba", auth_hba_file=tmp_path / "hba",
                         auth_ident_file=tmp_path / "ident",
                         userlist=dict.fromkeys(["postgres", "ann", "bob", *users], "pw"),
-                        databases={"*": forced_user(db)[db.dbname]}, **options)
+                        databases=dict.fromkeys(["*", db.dbname], forced_user(db)[db.dbname]),
+                        **options)
     return start
 
 

@@ -86,6 +86,6 @@ def test_tls_records_leave_nothing_behind(meet, certificates):
     for size in [*range(3990, 4100), *range(16280, 16390)]:
         client.send(wire.query("SELECT"))
         assert server.recv(1000) == wire.query("SELECT")
-        server.sendall(wire.message("C", wire.string("x" * size)) + status("note", "y" * 80)
+        server.sendall(wire.message("C", wire.string("x" * size)) + status("note", f"{size:80}")
                        + READY)
         assert client.read_until().kinds == "CSZ"

@@ -91,7 +91,8 @@ def test_application_name_add_host(eddypool, threads):
 
 
 def test_client_login_timeout(eddypool, threads):
-    pooler = eddypool(threads=threads, auth_type="md5", client_login_timeout=0.2)
+    pooler = eddypool(threads=threads, auth_type="md5", client_login_timeout=0.2,
+                      tcp_defer_accept=0)
     assert last_words(pooler.socket()) == "client_login_timeout"
     opening = wire.startup({"user": "postgres"})
     assert last_words(pooler.socket(), opening) == "client_login_timeout"

@@ -180,7 +180,7 @@ static size_t take_message(struct login *login, eddy_slice bytes)
         fail(login, "client close request", false);
     else
         login_refuse(login, "bad packet");
-    return message.size;
+    return framing == EDDY__PG_WHOLE ? message.size : 0;
 }
 
 static size_t on_data(void *owner, eddy_slice bytes)
