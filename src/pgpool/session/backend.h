@@ -53,6 +53,7 @@ typedef struct eddy__backend {
     eddy__alarm errand_alarm;
     eddy_buffer errand_error; /* SQLSTATE, then the message */
     unsigned attempts;
+    bool spoiled; /* it has refused a setting that a new server would take */
 } eddy__backend;
 
 /* For a server that has just been granted. */

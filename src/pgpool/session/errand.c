@@ -47,6 +47,9 @@ static void keep_error(eddy__backend *backend, eddy_slice body)
     eddy__pg_error error = {0};
     eddy__pg_decode_error(body, &error);
     backend->errand_error.len = 0;
+    /* This cannot be changed once any client has used a temporary table here. */
+    backend->spoiled = eddy_slice_is(error.routine, "call_int_check_hook") &&
+                       error.message.len > 0 && strstr(error.message.data, "temp_buffers") != NULL;
     eddy__pg_put_string(&backend->errand_error,
                         error.sqlstate.len ? error.sqlstate : EDDY_LITERAL("XX000"));
     eddy__pg_put_string(&backend->errand_error, error.message);

@@ -127,6 +127,8 @@ static void note(eddy__session *session, const eddy__effects *effects, const edd
     inquiry->suspects |= effects->suspects & EDDY__PIN_CHECKABLE;
     if ((effects->flags & EDDY__SQL_MAY_UNPIN) && loan->pins != 0)
         inquiry->suspects = EDDY__PIN_CHECKABLE;
+    if (effects->flags & EDDY__SQL_DROPS_STATEMENTS)
+        eddy__cache_trim(&loan->backend->cache, 0);
     if (effects->flags & EDDY__SQL_RUNS_CODE) {
         inquiry->all_listed = true;
         touch(loan, "session_authorization", EDDY__TOUCH_MAYBE);

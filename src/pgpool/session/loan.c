@@ -148,6 +148,9 @@ static void dressed(void *holder, const eddy__errand_result *result)
     eddy__session *session = holder;
     if (result->lost) {
         eddy__loan_lose(session, result->message, result->host_fault);
+    } else if (result->sqlstate != NULL && session->loan->backend->spoiled) {
+        session->lost_servers = 0;
+        eddy__loan_lose(session, "server cannot take the client's settings", false);
     } else {
         /* Without its settings, a request could run as the wrong role or tenant. */
         if (result->sqlstate != NULL)

@@ -454,6 +454,12 @@ static bool is_barred(const eddy__session *session)
            session->request_left == 0 && eddy__pg_tracker_count(&loan->tracker) > 0;
 }
 
+void eddy__session_flush_if_barred(eddy__session *session)
+{
+    if (session->phase == EDDY__PHASE_RELAYING && is_barred(session))
+        eddy__loan_flush(session->loan);
+}
+
 bool eddy__session_can_take(const eddy__session *session)
 {
     return session->read == NULL && is_open(session) && !is_barred(session);
@@ -471,8 +477,8 @@ static bool consume(eddy__session *session, eddy_slice *rest)
         else
             result = take_message(session, rest);
     }
-    if (result == BLOCKED && session->phase == EDDY__PHASE_RELAYING && is_barred(session))
-        eddy__loan_flush(session->loan);
+    if (result == BLOCKED)
+        eddy__session_flush_if_barred(session);
     return result != BLOCKED;
 }
 

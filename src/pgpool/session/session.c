@@ -164,6 +164,8 @@ void eddy__session_advance(eddy__session *session)
     if (!session->gone && session->phase == EDDY__PHASE_RELAYING) {
         if (session->read != NULL)
             eddy__session_replay(session);
+        if (!session->gone && session->blocked)
+            eddy__session_flush_if_barred(session);
         if (!session->gone && eddy__loan_is_at_rest(session))
             eddy__loan_settle(session);
     }

@@ -198,6 +198,8 @@ void eddy__session_show(eddy__session *session, eddy__settings *reported);
 /* requests.c */
 
 bool eddy__session_can_take(const eddy__session *session);
+/* Has the server send the answers that the client's next message waits for. */
+void eddy__session_flush_if_barred(eddy__session *session);
 /* Sends what it can of `session->read` to the held server. */
 void eddy__session_replay(eddy__session *session);
 /* Sends the client's message as it is. */

@@ -45,7 +45,7 @@ static void add_assignment(eddy__scanner *scanner, eddy__action_kind kind, bool 
         lose_track(scanner, local);
         return;
     }
-    if (scanner->nesting > 0)
+    if (scanner->nesting > 0 && kind != EDDY__ACTION_CALL_RESET)
         kind = kind == EDDY__ACTION_RESET ? EDDY__ACTION_CALL_RESET : EDDY__ACTION_CALL_SET;
     eddy__scanner_add(scanner, kind, true)->local = local;
 }
@@ -196,7 +196,7 @@ void eddy__scan_set_config(eddy__scanner *scanner, eddy__lexer lexer)
     if (!eddy__token_is_mark(eddy__lexer_next(&lexer), '('))
         return;
     eddy__token name = take_argument(&lexer);
-    take_argument(&lexer);
+    bool resets = eddy__token_is_word(take_argument(&lexer), "null");
     eddy__token scope = take_argument(&lexer);
     bool local = eddy__token_is_word(scope, "true") || eddy_slice_is(scope.text, "'t'") ||
                  eddy_slice_is_nocase(scope.text, "'true'");
@@ -204,7 +204,7 @@ void eddy__scan_set_config(eddy__scanner *scanner, eddy__lexer lexer)
     int64_t parameter;
     scanner->name.len = 0;
     if (name.kind == EDDY__TOKEN_STRING && eddy__token_value(name, lexer.dialect, &scanner->name)) {
-        add_assignment(scanner, EDDY__ACTION_CALL_SET, local);
+        add_assignment(scanner, resets ? EDDY__ACTION_CALL_RESET : EDDY__ACTION_CALL_SET, local);
     } else if (name.kind == EDDY__TOKEN_PARAMETER && scanner->nesting == 0 &&
                eddy_slice_to_i64(eddy_slice_skip(name.text, 1), &parameter) && parameter > 0 &&
                parameter <= UINT16_MAX) {

@@ -26,7 +26,7 @@ struct statement {
     statement_kind kind;
     eddy__token previous;
     int parentheses;
-    int blocks; /* open BEGIN ATOMIC and CASE, inside which a semicolon ends nothing */
+    bool in_body; /* of BEGIN ATOMIC, where a semicolon ends nothing */
     bool temporary;
     bool dropped_on_commit;
 };
@@ -175,7 +175,8 @@ static void scan_name(eddy__scanner *scanner, struct statement *statement, eddy_
     eddy_slice name = token.text;
     if (token.kind == EDDY__TOKEN_QUOTED_NAME) {
         if (name.data[0] != '"') { /* U&"...", which can spell any of them */
-            scanner->effects.flags |= EDDY__SQL_RUNS_CODE;
+            if (eddy__token_is_mark(eddy__lexer_peek(behind), '('))
+                scanner->effects.pins |= EDDY__PIN_UNKNOWN;
             return;
         }
         name = (eddy_slice){name.data + 1, name.len - 2};
@@ -224,6 +225,10 @@ static void scan_keyword(eddy__scanner *scanner, struct statement *statement, ed
 {
     switch (statement->kind) {
     case QUERY:
+        if (eddy__token_is_word(token, "into") &&
+            !eddy__token_is_word(statement->previous, "insert") &&
+            !eddy__token_is_word(statement->previous, "merge"))
+            scanner->effects.suspects |= EDDY__PIN_TEMPORARY;
         /* INSERT INTO temp (...) names a table; SELECT ... INTO TEMP t makes one. */
         if (says_temporary(statement, token) && eddy__token_is_name(eddy__lexer_peek(behind)) &&
             !eddy__lexer_accept(&behind, "values") && !eddy__lexer_accept(&behind, "select"))
@@ -244,15 +249,18 @@ static void scan_keyword(eddy__scanner *scanner, struct statement *statement, ed
         }
         break;
     case ROUTINE:
-        if (follows(statement, token, "begin", "atomic"))
-            statement->blocks++;
-        else if (statement->blocks > 0)
-            statement->blocks +=
-                eddy__token_is_word(token, "case") - eddy__token_is_word(token, "end");
+        if (statement->parentheses == 0 && follows(statement, token, "begin", "atomic"))
+            statement->in_body = !eddy__lexer_accept(&behind, "end");
+        else if (eddy__token_is_word(token, "end") && eddy__token_is_mark(statement->previous, ';'))
+            statement->in_body = false;
         break;
     case COPY:
         if (eddy__token_is_word(token, "from") && statement->parentheses == 0)
             scanner->effects.flags |= EDDY__SQL_BARRIER;
+        break;
+    case DO:
+        if (eddy__token_is_word(token, "deallocate"))
+            scanner->effects.flags |= EDDY__SQL_DROPS_STATEMENTS | EDDY__SQL_BARRIER;
         break;
     case DECLARE:
         if (follows(statement, token, "with", "hold"))
@@ -334,9 +342,8 @@ static const char *scan_statement(eddy__scanner *scanner, eddy__token token, edd
     do {
         scan_token(scanner, &statement, token, *lexer);
         token = eddy__lexer_next(lexer);
-    } while (
-        token.kind != EDDY__TOKEN_END &&
-        !(eddy__token_is_mark(token, ';') && statement.parentheses <= 0 && statement.blocks == 0));
+    } while (token.kind != EDDY__TOKEN_END && !(eddy__token_is_mark(token, ';') &&
+                                                statement.parentheses <= 0 && !statement.in_body));
 
     if (statement.temporary && !statement.dropped_on_commit)
         scanner->effects.pins |= EDDY__PIN_TEMPORARY;

@@ -143,8 +143,9 @@ bool eddy__inquiry_apply(const eddy__inquiry *inquiry, eddy__inquiry_sets sets)
         bool is_default = equals(value, find(&inquiry->defaults, name));
         eddy__settings_put(&server, name, is_default ? NULL : value);
 
+        const char *first = eddy__settings_get(sets.startup, name);
         if (is_default && equals(EDDY__TOUCH_RESET, how))
-            value = eddy__settings_get(sets.startup, name);
+            value = first != NULL || below != NULL || strchr(name, '.') == NULL ? first : value;
         else if (below != NULL ? equals(value, below) && !equals(EDDY__TOUCH_SET, how) : is_default)
             value = NULL;
         eddy__settings_put(&client, name, value);
