@@ -90,7 +90,7 @@ def test_pin_lasts_as_long_as_its_cause(eddypool):
 
 
 def test_what_ends_with_its_transaction_pins_nothing(eddypool):
-    pooler = eddypool(default_pool_size=1, max_db_connections=1)
+    pooler = eddypool(default_pool_size=1)
     client, other = pooler.raw(), pooler.raw()
     for sql in ["BEGIN; CREATE TEMP TABLE brief () ON COMMIT DROP; COMMIT",
                 "BEGIN; CREATE TEMP TABLE mine (); LISTEN c; ROLLBACK",

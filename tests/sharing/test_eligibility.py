@@ -115,7 +115,7 @@ def test_write_hidden_behind_the_poolers_back_still_runs_once(shop, crowd):
 
 
 def test_verdict_expires_within_seconds(shop, eddypool):
-    crowd = Crowd(eddypool())
+    crowd = Crowd(eddypool(default_pool_size=2))
     crowd.warm()
     shop.sql("ALTER TABLE items ENABLE ROW LEVEL SECURITY")
     wait_until(lambda: crowd.ask(item) and "row security" in str(reasons(crowd.pooler, "items")),
@@ -123,7 +123,7 @@ def test_verdict_expires_within_seconds(shop, eddypool):
 
 
 def test_statements_that_are_never_shared_say_why(shop, eddypool):
-    crowd = Crowd(eddypool())
+    crowd = Crowd(eddypool(default_pool_size=2))
     for sql in NEVER_SHARED:
         for _ in range(10):
             assert not any(reply.error for reply in crowd.ask(lambda _: wire.query(sql)))
@@ -136,7 +136,7 @@ def test_statements_that_are_never_shared_say_why(shop, eddypool):
     "BEGIN", "LISTEN c", "SET client_encoding = 'SJIS'", "SET standard_conforming_strings = off",
     "SET default_transaction_deferrable = on"])
 def test_clients_that_never_share(shop, eddypool, state):
-    crowd = Crowd(eddypool())
+    crowd = Crowd(eddypool(default_pool_size=2))
     crowd.warm()
     crowd.ask(lambda _: wire.query(state))
     qualified = crowd.count("qualified")
@@ -203,7 +203,7 @@ def test_hot_standby(new_cluster, eddypool, shape):
 def test_usual_extensions_leave_plain_reads_shared(shop, eddypool):
     for extension in ["citext", "pgcrypto", "hstore", "pg_trgm", "pg_stat_statements"]:
         shop.sql(f"CREATE EXTENSION {extension}")
-    crowd = Crowd(eddypool())
+    crowd = Crowd(eddypool(default_pool_size=2))
     for sql in ["SELECT lower(name), count(*), max(id) FROM items WHERE id = 1 GROUP BY name",
                 "SELECT i.name::citext = 'ITEM 1', g.state FROM items i, gate g LIMIT 1",
                 "SELECT json_agg(json_build_object('at', now(), 'state', state)) FROM gate"]:
