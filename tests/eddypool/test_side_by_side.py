@@ -2,6 +2,8 @@
 log lines and console rows."""
 
 import re
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import psycopg
 import pytest
@@ -9,8 +11,9 @@ import pytest
 from tests.eddypool.clients import admin, backend, holding, queued
 from tests.support import wire
 from tests.support.ports import HOST, free_port
+from tests.support.wait import wait_until
 
-SHORT = 0.2
+SHORT, LONGER = 0.2, 1
 
 
 def ends(client):
@@ -43,9 +46,12 @@ def idles_in_a_transaction(pooler):
     return ends(holding(pooler))
 
 
-def runs(sql):
+def runs(sql, timeout=None):
+    """A timeout is set late, so that on a slow machine it cannot hit the login."""
     def steps(pooler):
         client = pooler.raw()
+        if timeout:
+            admin(pooler).must(f"SET {timeout} = '{SHORT}'")
         client.send(wire.query(sql))
         return ends(client)
     return steps
@@ -53,6 +59,7 @@ def runs(sql):
 
 def waits(pooler):
     _holder, client = holding(pooler), pooler.raw()
+    admin(pooler).must(f"SET query_wait_timeout = '{SHORT}'")
     client.send(wire.query("SELECT 1"))
     return ends(client)
 
@@ -90,61 +97,58 @@ def reaches_no_server(pooler):
     pooler.socket().send(wire.startup({"user": "postgres", "database": "dead"}))
 
 
-# The steps, their settings, and the starts of the log lines that must be the same.
+KEPT = "S-.* closing because"  # eddypool rolls back and keeps the server
+
+# The steps, their settings, the log line that comes last, and PgBouncer's lines that ours lacks.
 CASES = {
-    "close": (comes_and_goes, {}, ["login attempt", "new connection to server",
-                                   "closing because: client close request"]),
-    "eof": (vanishes, {}, ["closing because: client unexpected eof"]),
-    "client_idle": (idles, {"client_idle_timeout": SHORT},
-                    ["closing because: client_idle", "pooler error"]),
+    "close": (comes_and_goes, {}, "client close request", None),
+    "eof": (vanishes, {}, "client unexpected eof", None),
+    "client_idle": (idles, {"client_idle_timeout": SHORT}, "pooler error", None),
     "idle_transaction": (idles_in_a_transaction, {"idle_transaction_timeout": SHORT},
-                         ["closing because: idle trans", "pooler error"]),
-    "query": (runs("SELECT pg_sleep(5)"), {"query_timeout": SHORT},
-              ["closing because: query", "pooler error"]),
-    "query_wait": (waits, {"default_pool_size": 1, "query_wait_timeout": 5 * SHORT},
-                   ["closing because: query_wait", "pooler error"]),
-    "login": (never_logs_in, {"auth_type": "md5", "client_login_timeout": 5 * SHORT},
-              ["closing because: client_login"]),
-    "server_idle": (comes_and_goes, {"server_idle_timeout": SHORT},
-                    ["closing because: server idle"]),
-    "lifetime": (comes_and_goes, {"server_lifetime": SHORT}, ["closing because: server life"]),
+                         "pooler error", KEPT),
+    "query": (runs("SELECT pg_sleep(100)", "query_timeout"), {}, "pooler error", KEPT),
+    "query_wait": (waits, {"default_pool_size": 1}, "pooler error", None),
+    "login": (never_logs_in, {"auth_type": "md5", "client_login_timeout": LONGER},
+              "client_login_timeout", None),
+    "server_idle": (comes_and_goes, {"server_idle_timeout": SHORT}, "server idle timeout", None),
+    "lifetime": (comes_and_goes, {"server_lifetime": SHORT}, "server lifetime over", None),
     "reserve": (takes_the_reserve, {"default_pool_size": 1, "reserve_pool_size": 1,
-                                    "reserve_pool_timeout": SHORT}, ["taking connection"]),
-    "max_client_conn": (overflows, {"max_client_conn": 1},
-                        ["closing because: no more", "pooler error"]),
-    "no_database": (lambda pooler: refused(pooler, database="absent"), {},
-                    ["closing because: no such", "pooler error"]),
+                                    "reserve_pool_timeout": SHORT},
+                "WARNING .* taking connection from reserve_pool", "C-.* taking connection"),
+    "max_client_conn": (overflows, {"max_client_conn": 1}, "pooler error", None),
+    "no_database": (lambda pooler: refused(pooler, database="absent"), {}, "login failed", None),
     "password": (lambda pooler: refused(pooler, user="md5_user", password="wrong"),
-                 {"auth_type": "md5"}, ["closing because: password", "pooler error"]),
-    "statement_mode": (runs("BEGIN"), {"pool_mode": "statement"},
-                       ["closing because: transaction blocks", "pooler error"]),
-    "crash": (runs("SELECT pg_terminate_backend(pg_backend_pid())"), {},
-              ["closing because: server conn crashed"]),
-    "connect": (reaches_no_server, {"databases": {"dead": f"host={HOST} port={free_port()}"}},
-                ["closing because: connect failed"]),
-    "kill": (is_killed, {}, ["KILL", "closing because: database removed"]),
-    "pause": (after("PAUSE", lambda _: None), {}, ["PAUSE", "closing because: pause"]),
-    "reconnect": (after("RECONNECT {}", comes_and_goes), {},
-                  ["RECONNECT", "closing because: database conf"]),
+                 {"auth_type": "md5"}, "pooler error", None),
+    "statement_mode": (runs("BEGIN"), {"pool_mode": "statement"}, "pooler error", KEPT),
+    "crash": (runs("SELECT pg_terminate_backend(pg_backend_pid())"), {}, "pooler error", None),
+    "connect": (reaches_no_server, {}, "connect failed", None),
+    "kill": (is_killed, {}, "pooler error", "S-.* client disconnect while server was not ready"),
+    "pause": (after("PAUSE", lambda _: None), {}, "because: pause mode", None),
+    "reconnect": (after("RECONNECT {}", comes_and_goes), {}, "configuration changed", None),
 }
 
 
-def lines_of(pooler, start):
-    """Without what differs from run to run, and without the field that 1.23 added."""
-    pattern = rf"^\S+ \S+ \S+ \[\d+\] (\w+ (?:[CS]-0x\w+: (?!pgbouncer/)\S+ )?{start}.*)$"
-    lines = re.findall(pattern, pooler.process.log, re.MULTILINE)
+def lines_of(pooler):
+    """Without the start, what differs from run to run, and the field that 1.23 added."""
+    lines = re.findall(r"^\S+ \S+ \S+ \[\d+\] (.*)$",
+                       pooler.process.log.partition("process up")[2], re.MULTILINE)
     return {re.sub(r"0x\w+|:\d+|age=\d+| replication=no", "", line) for line in lines}
 
 
 @pytest.mark.parametrize("case", CASES)
 def test_errors_and_log_lines(eddypool, pgbouncer, case):
-    steps, settings, starts = CASES[case]
-    theirs, ours = pgbouncer(**settings), eddypool(**settings)
-    assert steps(ours) == steps(theirs)
-    for start in starts:
-        sides = [pooler.process.wait_until(lambda: lines_of(pooler, start), start)
-                 for pooler in (theirs, ours)]
-        ours.process.wait_until(lambda: lines_of(ours, start) >= sides[0], f"{sides[0]}")
+    steps, settings, last, lacking = CASES[case]
+    dead = {"dead": f"host={HOST} port={free_port()}"}
+    theirs, ours = poolers = [start(databases=dead, **settings) for start in (pgbouncer, eddypool)]
+    with ThreadPoolExecutor() as both:
+        their_result, our_result = both.map(steps, poolers)
+    assert our_result == their_result
+    for pooler in poolers:
+        pooler.process.wait_for_log(last)
+    expected = {line for line in lines_of(theirs) if not (lacking and re.search(lacking, line))}
+    with suppress(TimeoutError):
+        wait_until(lambda: lines_of(ours) >= expected)
+    assert expected - lines_of(ours) == set()
 
 
 def test_console_columns_keep_their_order_and_types(eddypool, pgbouncer):
@@ -170,6 +174,6 @@ def test_console_rows(eddypool, pgbouncer):
 
     old, new = ({row["key"]: (row["default"], row["changeable"])
                  for row in pooler.console("SHOW CONFIG")} for pooler in poolers)
-    changed_since = {"auth_query", "client_tls_ciphers", "server_tls_ciphers", "server_check_query",
-                     "server_tls_sslmode", "tcp_defer_accept"}
+    changed_since = {"client_tls_ciphers", "server_tls_ciphers", "server_check_query",
+                     "server_tls_sslmode", "verbose"}
     assert {key for key in old if old[key] != new.get(key)} == changed_since

@@ -34,7 +34,7 @@ void client_log(const struct client *client, eddy_log_level level, const char *f
     eddy_buffer_vprintf(&text, format, args);
     va_end(args);
     eddy_log(level, "C-%p: %s/%s@%s %s", (const void *)client,
-             client->database ? client->database : "(nodb)",
+             client->has_database ? client->database : "(nodb)",
              client->user ? client->user : "(nouser)", client->origin, eddy_buffer_text(&text));
     eddy_buffer_free(&text);
 }
@@ -80,16 +80,21 @@ void client_close(struct client *client, const char *reason)
     free(client);
 }
 
+void client_log_error(const struct client *client, const char *text)
+{
+    if (client->worker->config->settings.log_pooler_errors)
+        client_log(client, EDDY_LOG_WARNING, "pooler error: %s", text);
+}
+
+/* Without a `sqlstate`, the error is only logged. */
 static void fail(struct client *client, const char *sqlstate, const char *reason)
 {
     log_close(client, reason);
     /* In the middle of a row, an error would be read as data. */
     bool framed = client->session == NULL || !eddy__session_status_of(client->session).mid_message;
-    if (framed && client->state != CLIENT_CANCEL) {
-        if (client->worker->config->settings.log_pooler_errors)
-            client_log(client, EDDY_LOG_WARNING, "pooler error: %s", reason);
+    client_log_error(client, reason);
+    if (sqlstate != NULL && framed && client->state != CLIENT_CANCEL)
         eddy__pg_put_error(eddy__conn_output(client->conn), "FATAL", sqlstate, "%s", reason);
-    }
     client_close(client, NULL);
 }
 
@@ -209,10 +214,8 @@ static void on_session_end(void *owner, const eddy__session_end *end)
 {
     if (end->status == EDDY_EEOF)
         client_close(owner, "client close request");
-    else if (end->tell_client)
-        fail(owner, end->sqlstate, end->message);
     else
-        client_close(owner, end->message);
+        fail(owner, end->tell_client ? end->sqlstate : NULL, end->message);
 }
 
 static void describe(void *owner, char *text, size_t size)
@@ -265,8 +268,6 @@ static bool is_local(const struct client *client)
 static const char *on_named(void *owner, const char *database, const char *user)
 {
     struct client *client = owner;
-    client->database = eddy__copy_text(database);
-    client->user = eddy__copy_text(user);
     bool console = strcmp(database, CONSOLE_DATABASE) == 0;
 
     /* TCP listeners close at a shutdown, so their clients came before it and are served. */
@@ -279,6 +280,9 @@ static const char *on_named(void *owner, const char *database, const char *user)
             return "no more connections allowed (max_client_conn)";
     } while (!atomic_compare_exchange_weak(&counted, &count, count + 1));
     client->counted = true;
+    client->database = eddy__copy_text(database);
+    client->user = eddy__copy_text(user);
+    client->has_database = console || config_database(client->worker->config, database) != NULL;
     return NULL;
 }
 
@@ -311,7 +315,11 @@ static void on_authenticated(void *owner, const struct login_result *login)
         return;
     }
     end_login(client, CLIENT_GREETING);
-    if (catalog_seat(login, &client->seat) != EDDY_OK)
+    eddy_status status = catalog_seat(login, &client->seat);
+    if (status == EDDY_ENOTFOUND && client->worker->config->settings.log_connections)
+        client_log(client, EDDY_LOG_INFO, "login failed: db=%s user=%s", login->database,
+                   login->user);
+    if (status != EDDY_OK)
         client_refuse(client, eddy_last_error());
     else if (!catalog_session_options(&client->seat, &client->options))
         client_refuse(client, "database removed");

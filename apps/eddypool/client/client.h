@@ -31,6 +31,7 @@ struct client {
     enum client_state state;
     enum console_access console;
     bool counted; /* against max_client_conn */
+    bool has_database; /* the one that it named exists */
     bool hung_up;
     bool command_sent; /* the console's answer is awaited */
 };
@@ -54,6 +55,7 @@ struct client *client_find(const struct worker *worker, eddy__pg_cancel_key key)
 
 void client_log(const struct client *client, eddy_log_level level, const char *format, ...)
     EDDY_PRINTF(3, 4);
+void client_log_error(const struct client *client, const char *text);
 
 /* Sends what follows the parameters of the greeting. */
 void client_finish_greeting(struct client *client);

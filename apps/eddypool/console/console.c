@@ -14,8 +14,8 @@ static void on_answer(void *arg)
     struct client *client = client_find(command->worker, command->client_key);
     if (client != NULL && client->id == command->client_id) {
         client->command_sent = false;
-        if (command->error != NULL && client->worker->config->settings.log_pooler_errors)
-            client_log(client, EDDY_LOG_WARNING, "pooler error: %s", command->error);
+        if (command->error != NULL)
+            client_log_error(client, command->error);
         eddy__conn_write(client->conn, eddy_buffer_slice(&command->reply.out));
         eddy__pg_put_ready(eddy__conn_output(client->conn), 'I');
         if (!eddy__conn_is_congested(client->conn))
