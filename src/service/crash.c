@@ -18,7 +18,7 @@ enum {
     PATIENCE_SECONDS = 20,
 };
 
-static const int fatal_signals[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT};
+static const int fatal_signals[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGABRT};
 static struct sigaction earlier_actions[NSIG];
 
 static struct {
@@ -68,7 +68,7 @@ static void on_fatal_signal(int number, siginfo_t *info, void *context)
     /* The signal takes its course, so a core is dumped and the parent learns the cause. A fault
      * happens again by itself. */
     sigaction(number, &earlier_actions[number], NULL);
-    if (info->si_code <= 0)
+    if (info->si_code <= 0 || number == SIGTRAP)
         raise(number);
 }
 
