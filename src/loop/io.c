@@ -40,7 +40,7 @@ static void report_released(eddy__deferred *turn)
 
 void eddy__io_check_released(eddy__io *io)
 {
-    if (io->releasing && !io->receiving && !io->sending)
+    if (io->releasing && !io->receiving && !io->sending && !io->standing)
         eddy__defer(io->loop, &io->source.turn, report_released);
 }
 

@@ -17,8 +17,8 @@ typedef struct eddy__io eddy__io;
 
 /* A negative result is an errno value. */
 typedef struct {
-    /* `bytes` is borrowed for the call. A result of 0 is the end of the input. An error may
-     * also come unasked, right after the last bytes. */
+    /* `bytes` is borrowed for the call. A result of 0 is the end of the input. Calls may also come
+     * unasked, but only for what the kernel had taken in by the pass after the last request. */
     void (*received)(eddy__io *io, const char *bytes, ssize_t result);
     /* The result may be short, or 0: then send the rest again. */
     void (*sent)(eddy__io *io, ssize_t result);
@@ -26,18 +26,22 @@ typedef struct {
     void (*released)(eddy__io *io);
 } eddy__io_handler;
 
-/* The owner sets the first four fields, and may read `receiving` and `sending`. */
+/* The owner sets the first six fields, and may read `receiving` and `sending`. */
 struct eddy__io {
     eddy_loop *loop;
     const eddy__io_handler *handler;
     int fd; /* non-blocking */
     bool is_socket : 1;
+    bool is_tcp : 1;
     bool sparing : 1; /* the owner wants only a little input for now */
     bool receiving : 1;
     bool sending : 1;
     bool releasing : 1;
-    bool backlog : 1; /* the kernel probably has more input */
-    bool blocked : 1; /* the kernel probably has no room for output */
+    bool backlog : 1;  /* the kernel probably has more input */
+    bool blocked : 1;  /* the kernel probably has no room for output */
+    bool bulky : 1;    /* the last input filled a buffer */
+    bool standing : 1; /* a multishot receive is in the kernel */
+    bool recalled : 1; /* and its cancel is on the way */
     eddy__source source;
 };
 

@@ -11,11 +11,13 @@
 enum {
     SUBMISSION_ENTRIES = 1024,
     COMPLETION_ENTRIES = 4096,
-    BUFFER_COUNT = 256,
+    BUFFER_COUNT = 128,
     BUFFER_SIZE = EDDY__SMALL_READ_SIZE,
     BUFFER_GROUP = 0,
     TABLE_SIZE = BUFFER_COUNT * sizeof(struct io_uring_buf),
     MAPPING_SIZE = TABLE_SIZE + BUFFER_COUNT * BUFFER_SIZE,
+    FULL_ROUND = 18,
+    ROUND_LIMIT = 8,
     SEND_LIMIT = 1 << 30,
 };
 
@@ -132,13 +134,20 @@ void eddy__ring_close(eddy__ring *ring)
     free(ring);
 }
 
+/* A multishot receive saves arming a poll for each message, but it cannot pause and a fast sender
+ * could take every buffer. So it stands only while messages are small and the owner keeps asking.
+ * On a Unix socket, some kernels let it miss a hang-up that comes together with data. */
 void eddy__ring_receive(eddy__io *io)
 {
+    if (io->standing)
+        return;
+    io->standing = io->is_tcp && !io->bulky && !io->sparing;
     struct io_uring_sqe *entry = next_entry(io->loop->ring);
-    io_uring_prep_recv(entry, io->fd, NULL, BUFFER_SIZE, 0);
+    io_uring_prep_recv(entry, io->fd, NULL, 0, 0);
     entry->flags = IOSQE_BUFFER_SELECT;
     entry->buf_group = BUFFER_GROUP;
-    entry->ioprio = io->backlog ? 0 : IORING_RECVSEND_POLL_FIRST;
+    entry->ioprio =
+        (io->backlog ? 0 : IORING_RECVSEND_POLL_FIRST) | (io->standing ? IORING_RECV_MULTISHOT : 0);
     entry->user_data = user_data(io, RECEIVE);
 }
 
@@ -160,10 +169,17 @@ static void cancel(eddy__io *io, operation_kind kind)
     entry->user_data = CANCEL;
 }
 
+static void recall_receive(eddy__io *io)
+{
+    if (!io->recalled)
+        cancel(io, RECEIVE);
+    io->recalled = true;
+}
+
 void eddy__ring_release(eddy__io *io)
 {
-    if (io->receiving)
-        cancel(io, RECEIVE);
+    if (io->receiving || io->standing)
+        recall_receive(io);
     if (io->sending)
         cancel(io, SEND);
 }
@@ -198,32 +214,43 @@ static ssize_t read_directly(eddy__io *io, size_t have)
     return result < 0 ? -errno : result;
 }
 
-static void finish_receive(eddy__io *io, ssize_t result, unsigned flags)
+static void deliver(eddy__io *io, const char *bytes, ssize_t result)
 {
-    eddy__ring *ring = io->loop->ring;
-    unsigned id = flags >> IORING_CQE_BUFFER_SHIFT;
-    const char *bytes = flags & IORING_CQE_F_BUFFER ? buffer_at(ring, id) : io->loop->read_space;
     ssize_t more = 0;
-    io->backlog = flags & IORING_CQE_F_SOCK_NONEMPTY;
     if (result == -ENOBUFS) {
+        bytes = io->loop->read_space;
         result = read_directly(io, 0);
-    } else if (result == BUFFER_SIZE && !io->sparing) {
+    } else if (result == BUFFER_SIZE && !io->sparing && !io->standing) {
         bytes = memcpy(io->loop->read_space, bytes, BUFFER_SIZE);
         more = read_directly(io, BUFFER_SIZE);
         result += more > 0 ? more : 0;
     }
+    bool was_asked = io->receiving;
     io->receiving = false;
-    if (more < 0 && more != -EAGAIN) {
-        /* The kernel tells of an error only once, so it cannot wait for the next receive. */
-        io->handler->received(io, bytes, result);
-        io->handler->received(io, NULL, more);
-    } else if (result != -EAGAIN && result != -ECANCELED) {
-        io->handler->received(io, bytes, result);
-    } else if (!io->releasing) {
-        eddy__io_receive(io);
+    if (result == -EAGAIN || result == -ECANCELED) {
+        if (was_asked && !io->releasing)
+            eddy__io_receive(io);
+        return;
     }
+    io->bulky = result >= BUFFER_SIZE;
+    io->handler->received(io, bytes, result);
+    /* The kernel tells of an error only once, so it cannot wait for the next receive. */
+    if (more < 0 && more != -EAGAIN)
+        io->handler->received(io, NULL, more);
+}
+
+static void finish_receive(eddy__io *io, ssize_t result, unsigned flags)
+{
+    eddy__ring *ring = io->loop->ring;
+    unsigned id = flags >> IORING_CQE_BUFFER_SHIFT;
+    io->backlog = flags & IORING_CQE_F_SOCK_NONEMPTY;
+    if (!(flags & IORING_CQE_F_MORE))
+        io->standing = io->recalled = false;
+    deliver(io, buffer_at(ring, id), result);
     if (flags & IORING_CQE_F_BUFFER)
         provide_buffer(ring, id);
+    if (io->standing && (io->bulky || !io->receiving))
+        recall_receive(io);
     eddy__io_check_released(io);
 }
 
@@ -258,13 +285,25 @@ static void finish(eddy_loop *loop, uint64_t data, int result, unsigned flags)
     }
 }
 
-void eddy__ring_dispatch(eddy_loop *loop)
+/* Returns the number of receives. */
+static unsigned dispatch_ready(eddy_loop *loop)
 {
     struct io_uring *uring = &loop->ring->uring;
+    unsigned receives = 0;
     for (unsigned left = io_uring_cq_ready(uring); left > 0; left--) {
         const struct io_uring_cqe *entry = &uring->cq.cqes[*uring->cq.khead & uring->cq.ring_mask];
+        receives += (entry->user_data & KIND_MASK) == RECEIVE;
         finish(loop, entry->user_data, entry->res, entry->flags);
         io_uring_cq_advance(uring, 1);
         eddy__after_callback(loop);
     }
+    return receives;
+}
+
+/* Since Linux 6.13 one call finishes only about 20 waiting operations. Asking again before output
+ * is written keeps batches as large as the load makes them. */
+void eddy__ring_dispatch(eddy_loop *loop)
+{
+    for (int round = 1; dispatch_ready(loop) >= FULL_ROUND && round < ROUND_LIMIT; round++)
+        check_enter(io_uring_submit_and_get_events(&loop->ring->uring));
 }

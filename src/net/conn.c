@@ -237,10 +237,11 @@ void eddy__conn_end_output(eddy__conn *conn)
     conn->output_ended = true;
 }
 
-eddy__conn *eddy__conn_of_socket(eddy_loop *loop, int fd)
+eddy__conn *eddy__conn_of_socket(eddy_loop *loop, int fd, int family)
 {
     eddy__conn *conn = eddy__alloc(sizeof(*conn));
     *conn = (eddy__conn){.io = {.loop = loop, .handler = &io_handler, .fd = fd, .is_socket = true}};
+    conn->io.is_tcp = family == AF_INET || family == AF_INET6;
     return conn;
 }
 
@@ -249,7 +250,7 @@ eddy__conn *eddy__conn_wrap(eddy_loop *loop, int fd)
     int flags = fcntl(fd, F_GETFL);
     fcntl(fd, F_SETFL, flags | O_NONBLOCK);
     struct stat file;
-    eddy__conn *conn = eddy__conn_of_socket(loop, fd);
+    eddy__conn *conn = eddy__conn_of_socket(loop, fd, AF_UNSPEC);
     conn->io.is_socket = fstat(fd, &file) == 0 && S_ISSOCK(file.st_mode);
     conn->wire_ended = (flags & O_ACCMODE) == O_WRONLY;
     return conn;

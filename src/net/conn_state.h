@@ -52,7 +52,7 @@ struct eddy__conn {
 };
 
 /* For a descriptor that is already non-blocking. */
-eddy__conn *eddy__conn_of_socket(eddy_loop *loop, int fd);
+eddy__conn *eddy__conn_of_socket(eddy_loop *loop, int fd, int family);
 
 /* Has the loop look at the connection after the present callback. */
 void eddy__conn_attend_soon(eddy__conn *conn);

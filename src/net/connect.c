@@ -62,8 +62,10 @@ void eddy__connect_cancel(eddy__connecting *self)
 
 static void finish(eddy__connecting *self, eddy_status status)
 {
-    eddy__conn *conn =
-        status == EDDY_OK ? eddy__conn_of_socket(self->loop, stop_attempt(self)) : NULL;
+    eddy__conn *conn = NULL;
+    if (status == EDDY_OK)
+        conn = eddy__conn_of_socket(self->loop, stop_attempt(self),
+                                    self->addresses[self->tried].any.sa_family);
     eddy__connect_callback done = self->done;
     void *arg = self->arg;
     eddy__connect_cancel(self);

@@ -51,8 +51,10 @@ typedef struct {
 
 static void arrive(const arrival *client)
 {
-    client->accepted(client->arg, eddy__conn_of_socket(eddy_loop_current(), client->fd),
-                     &client->peer);
+    client->accepted(
+        client->arg,
+        eddy__conn_of_socket(eddy_loop_current(), client->fd, client->peer.any.sa_family),
+        &client->peer);
 }
 
 static void arrive_from_afar(eddy__message *message)

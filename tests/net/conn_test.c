@@ -45,7 +45,7 @@ LOOP_TEST(paused_reader_congests_the_writer_until_it_resumes)
     RUN_UNTIL(eddy__conn_unread(server.conn).len >= EDDY__CONN_READ_AHEAD);
     run_for(EDDY_MILLISECONDS(5));
     assert_true(eddy__conn_is_congested(client.conn) && server.got.len == 0 && client.drains == 0);
-    assert_true(eddy__conn_unread(server.conn).len < 200 * 1000);
+    assert_true(eddy__conn_unread(server.conn).len < 700 * 1000);
     eddy__conn_resume(server.conn);
     RUN_UNTIL(server.got.len == LARGE && client.drains == 1);
     assert_got_pattern(&server, LARGE);
