@@ -1,6 +1,16 @@
 #include "pgpool/session/cache.h"
 
-#define NAME_PREFIX "eddy:pool:"
+#include <stdio.h>
+
+/* Each process has its own, since the client of one pool may be another. */
+static char name_prefix[sizeof("eddy:01234567:")];
+
+__attribute__((constructor)) static void choose_name_prefix(void)
+{
+    uint32_t tag;
+    eddy__random(&tag, sizeof(tag));
+    snprintf(name_prefix, sizeof(name_prefix), "eddy:%08x:", tag);
+}
 
 struct cached {
     eddy__entry entry; /* keyed by the address in `key` */
@@ -17,14 +27,14 @@ eddy_slice eddy__server_name_of(uint32_t number, eddy__server_name *storage)
         return (eddy_slice){end, 0};
     for (; number > 0; number /= 10)
         *--start = (char)('0' + number % 10);
-    start -= sizeof(NAME_PREFIX) - 1;
-    memcpy(start, NAME_PREFIX, sizeof(NAME_PREFIX) - 1);
+    start -= sizeof(name_prefix) - 1;
+    memcpy(start, name_prefix, sizeof(name_prefix) - 1);
     return (eddy_slice){start, (size_t)(end - start)};
 }
 
 bool eddy__is_server_name(eddy_slice name)
 {
-    return eddy_slice_starts(name, NAME_PREFIX);
+    return eddy_slice_starts(name, name_prefix);
 }
 
 static eddy_slice address_of(eddy__atom *const *key)

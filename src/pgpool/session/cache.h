@@ -17,7 +17,7 @@ typedef struct {
 } eddy__statement_cache;
 
 typedef struct {
-    char text[24];
+    char text[32];
 } eddy__server_name;
 
 /* What statement `number` is called on a server. Number 0 is the unnamed statement. */

@@ -49,7 +49,7 @@ static void reply_refusal(eddy__session *session, eddy__refusal_kind kind)
         eddy__pg_put_error(&error, "ERROR", "54000", "too many prepared statements in one session");
     else
         eddy__pg_put_error(&error, "ERROR", "42939",
-                           "statement names that begin with \"eddy:pool:\" are reserved");
+                           "this statement name is reserved for the pool");
     eddy__session_reply_built(session, &error);
 }
 

@@ -11,8 +11,6 @@ enum {
     OWED_CLOSE_LIMIT = 64,
 };
 
-#define HIDDEN_NAME "eddy:pool:0"
-
 /* What became of a message that was offered. */
 typedef enum {
     TAKEN,
@@ -84,11 +82,13 @@ static void track_hidden(eddy__loan *loan, const char *types)
 
 void eddy__loan_run_hidden(eddy__loan *loan, eddy_slice sql)
 {
-    eddy_slice name = EDDY_LITERAL(HIDDEN_NAME);
+    eddy__server_name storage;
+    eddy_slice name = eddy__server_name_of(UINT32_MAX, &storage);
     eddy_buffer *out = eddy__loan_output(loan);
     eddy__pg_put_close(out, 'S', name); /* in case an error left it */
     eddy__pg_put_parse(out, name, sql, NULL, 0);
-    eddy__pg_put_message(out, 'B', EDDY_LITERAL(HIDDEN_NAME "\0" HIDDEN_NAME "\0\0\0\0\0\0\0"));
+    eddy__put_renamed_bind(out, &(eddy__pg_bind){name, name, EDDY_LITERAL("\0\0\0\0\0\0")}, name,
+                           0);
     eddy__pg_put_execute(out, name, 0);
     eddy__pg_put_close(out, 'P', name);
     eddy__pg_put_close(out, 'S', name);
