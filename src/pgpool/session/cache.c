@@ -55,7 +55,8 @@ uint32_t eddy__cache_find(eddy__statement_cache *cache, const eddy__statement *s
 
 uint32_t eddy__cache_make_room(eddy__statement_cache *cache, uint32_t limit)
 {
-    eddy__cache_trim(cache, limit ? limit - 1 : 0);
+    cache->limit = limit ? limit : 1;
+    eddy__cache_trim(cache, cache->limit - 1);
     if (++cache->last_number == 0)
         cache->last_number = 1;
     return cache->last_number;
@@ -84,6 +85,7 @@ void eddy__cache_add(eddy__statement_cache *cache, eddy__atom *key, eddy__atom *
         EDDY__TABLE_FIND(&cache->entries, address_of(&key), struct cached, entry);
     if (cached != NULL)
         evict(cache, cached);
+    eddy__cache_trim(cache, cache->limit - 1); /* several may have been on their way */
     cached = EDDY__NEW(struct cached);
     cached->key = eddy__atom_hold(key);
     cached->shape = eddy__atom_hold(shape);

@@ -10,6 +10,7 @@ typedef struct {
     eddy__table entries;
     eddy__list by_use;
     uint32_t last_number;
+    uint32_t limit; /* as of the last eddy__cache_make_room() */
     /* Close messages that the server is owed. They wait until nothing is outstanding there, because
      * a server skips whatever follows an error. */
     eddy_buffer closes;

@@ -2,10 +2,6 @@
 
 #include "pgpool/sql/reads.h"
 
-/* Up to this cost, a statement gains more from company than it loses by waiting its turn. A dearer
- * one shares only when no server is idle, so that a large server's cores are used. */
-#define CHEAP EDDY_MICROSECONDS(150)
-
 enum {
     REQUEST_LIMIT = 16 * 1024,
     IDLE_PARTY_LIMIT = 1024,
@@ -176,7 +172,7 @@ static void place(eddy__read *read)
 {
     eddy__session *session = read->session;
     eddy__link_remove(&read->arrival);
-    if (read->fingerprint->cost > CHEAP) {
+    if (read->fingerprint->cost > EDDY__CHEAP_READ) {
         eddy__want want = eddy__session_want(session);
         eddy__server *server = eddy__pool_try_acquire(read->sharing->desk->local, &want);
         if (server != NULL) {
@@ -214,7 +210,7 @@ static void admit(eddy__read *read)
     eddy__sharing *sharing = read->sharing;
     eddy__bump(&sharing->counters[EDDY__SHARE_QUALIFIED]);
     read->party = party_of(sharing, read->session);
-    if (read->fingerprint->cost <= CHEAP && eddy__list_is_empty(&sharing->arrivals) &&
+    if (read->fingerprint->cost <= EDDY__CHEAP_READ && eddy__list_is_empty(&sharing->arrivals) &&
         may_join_carrier(read) && eddy__carrier_join(read))
         return;
     eddy__list_append(&read->party->waiting, &read->waiting);

@@ -14,6 +14,10 @@
 
 #include <pthread.h>
 
+/* Up to this cost, a statement gains more from company than it loses by waiting its turn. A dearer
+ * one shares only when no server is idle, so that a large server's cores are used. */
+#define EDDY__CHEAP_READ EDDY_MICROSECONDS(150)
+
 enum {
     EDDY__SMALL_REPLY = 32 * 1024,
 };

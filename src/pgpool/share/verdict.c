@@ -56,6 +56,9 @@ static void pronounce(struct eddy__hearing *hearing, eddy__fingerprint *fingerpr
     fingerprint->judged_at = hearing->asked_at;
     pthread_mutex_unlock(&hearing->sharing->lock);
     fingerprint->judged_epoch = hearing->epoch;
+    /* Only company shows its true cost, so a statement that seemed dear is given another try. */
+    if (fingerprint->cost > EDDY__CHEAP_READ / 2)
+        fingerprint->cost = EDDY__CHEAP_READ / 2;
 }
 
 static void end_hearing(struct eddy__hearing *hearing)
