@@ -8,7 +8,12 @@ include(cmake/compiler.cmake)
 include(cmake/targets.cmake)
 
 eddy_add_folders(src)
-eddy_add_folders(apps)
+if(PROJECT_IS_TOP_LEVEL)
+    eddy_add_folders(apps)
+    if(NOT EDDY_SANITIZE)
+        include(cmake/install.cmake)
+    endif()
+endif()
 
 if(EDDY_TESTS)
     enable_testing()

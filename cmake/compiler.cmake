@@ -1,13 +1,15 @@
 set(CMAKE_C_STANDARD 17)
 set(CMAKE_C_EXTENSIONS ON)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_COMPILE_WARNING_AS_ERROR ${PROJECT_IS_TOP_LEVEL})
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
 add_compile_definitions(_GNU_SOURCE EDDY_VERSION="${PROJECT_VERSION}")
-add_compile_options(-Wall -Wextra -Werror -Wshadow -Wvla -Wformat=2 -Wno-format-nonliteral)
+add_compile_options(-Wall -Wextra -Wshadow -Wvla -Wformat=2 -Wno-format-nonliteral)
 add_compile_options(-fstack-protector-strong -fno-semantic-interposition)
-add_link_options(-pie LINKER:-z,relro,-z,now,--as-needed)
+add_link_options($<$<STREQUAL:$<TARGET_PROPERTY:TYPE>,EXECUTABLE>:-pie>)
+add_link_options(LINKER:-z,relro,-z,now,--as-needed)
 
 if(EDDY_SANITIZE)
     add_compile_options(-fsanitize=${EDDY_SANITIZE} -fno-sanitize-recover=all)

@@ -1,6 +1,10 @@
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 
+# For all code that runs on a fiber, users' too: its guard page must be touched, and profiles walk
+# frame pointers.
+set(EDDY_CALLER_OPTIONS -fstack-clash-protection -fno-omit-frame-pointer)
+
 # All components, for programs. They are static archives, so a program keeps only what it calls.
 add_library(eddy INTERFACE)
 add_library(eddy::eddy ALIAS eddy)
@@ -31,8 +35,7 @@ function(eddy_component name)
     add_library(eddy_${name} STATIC ${sources})
     target_include_directories(eddy_${name} PUBLIC ${PROJECT_SOURCE_DIR}/include
                                             PRIVATE ${PROJECT_SOURCE_DIR}/src)
-    # Fibers rely on their guard page being touched, and profiles walk frame pointers.
-    target_compile_options(eddy_${name} PUBLIC -fstack-clash-protection -fno-omit-frame-pointer)
+    target_compile_options(eddy_${name} PUBLIC ${EDDY_CALLER_OPTIONS})
     target_link_libraries(eddy_${name} PUBLIC ${arg_USES} Threads::Threads m)
     eddy_link_packages(eddy_${name} ${arg_PACKAGES})
     target_link_libraries(eddy INTERFACE eddy_${name})
