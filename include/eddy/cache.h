@@ -13,6 +13,7 @@
 typedef struct eddy_cache eddy_cache;
 
 typedef struct {
+    const char *name;   /* labels its metrics; copied. NULL: "default" */
     size_t max_entries; /* 0: 10,000 */
     size_t max_bytes;   /* of keys, values and about 100 for each entry; 0: 64 MiB */
     eddy_duration ttl;  /* 0: one minute. EDDY_NEVER is allowed. */

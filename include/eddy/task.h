@@ -33,6 +33,9 @@ typedef struct {
  * in eddy_last_error(). */
 EDDY_MUST_CHECK eddy_status eddy_run(eddy_task_fn run, void *arg);
 
+/* eddy_run() for main(): gives 0, or prints the failure to standard error and gives 1. */
+int eddy_main(eddy_task_fn run, void *arg);
+
 /* Starts a task without a parent on this thread's loop, which it keeps alive. It begins after the
  * caller waits or returns to the loop. A failure other than EDDY_ECANCELED is logged. `options` may
  * be NULL. The handle is valid until the task's clean-ups have run. */

@@ -1,1 +1,1 @@
-eddy_component(cache USES base loop task)
+eddy_component(cache USES base metrics loop task)

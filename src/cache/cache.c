@@ -1,3 +1,5 @@
+#include <eddy/metrics.h>
+
 #include "base/error.h"
 #include "cache/lru.h"
 #include "cache/remote.h"
@@ -16,6 +18,7 @@ struct eddy_cache {
     eddy__lru lru; /* empty if the cache is remote */
     eddy__table loads;
     uint64_t hits, misses, merged;
+    char *name;
     eddy_duration ttl;
     const eddy__cache_remote *remote;
     void *store;
@@ -35,6 +38,23 @@ struct outcome {
     eddy__error_slot error;
 };
 
+static void collect(eddy_scrape *scrape, void *arg)
+{
+    static eddy_metric metrics[] = {
+        {EDDY_COUNTER, "cache_hits_total", "Look-ups that found a value.", .labels = {"cache"}},
+        {EDDY_COUNTER, "cache_misses_total", "Look-ups that found none.", .labels = {"cache"}},
+        {EDDY_COUNTER, "cache_evictions_total", "Entries dropped for room.", .labels = {"cache"}},
+        {EDDY_GAUGE, "cache_entries", "Entries in this process.", .labels = {"cache"}},
+        {EDDY_GAUGE, "cache_bytes", "Memory that they take.", .labels = {"cache"}},
+    };
+    eddy_cache *cache = arg;
+    eddy_cache_stats stats = eddy_cache_measure(cache);
+    const uint64_t values[] = {stats.hits, stats.misses, stats.evictions, stats.entries,
+                               stats.bytes};
+    for (size_t i = 0; i < EDDY__COUNT(metrics); i++)
+        eddy_scrape_add(scrape, &metrics[i], EDDY_LABELS(cache->name), (double)values[i]);
+}
+
 eddy_cache *eddy_cache_new(const eddy_cache_options *options)
 {
     eddy_cache_options chosen = options ? *options : (eddy_cache_options){0};
@@ -44,13 +64,16 @@ eddy_cache *eddy_cache_new(const eddy_cache_options *options)
         .lru.max_entries = chosen.max_entries ? chosen.max_entries : DEFAULT_MAX_ENTRIES,
         .lru.max_bytes = chosen.max_bytes ? chosen.max_bytes : DEFAULT_MAX_BYTES,
         .ttl = chosen.ttl ? chosen.ttl : EDDY_SECONDS(60),
+        .name = eddy__copy_text(chosen.name ? chosen.name : "default"),
     };
+    eddy_metrics_add_collector(collect, cache);
     return cache;
 }
 
-eddy_cache *eddy__cache_new_remote(eddy_duration ttl, const eddy__cache_remote *remote, void *store)
+eddy_cache *eddy__cache_new_remote(const eddy_cache_options *options,
+                                   const eddy__cache_remote *remote, void *store)
 {
-    eddy_cache *cache = eddy_cache_new(&(eddy_cache_options){.ttl = ttl});
+    eddy_cache *cache = eddy_cache_new(options);
     cache->remote = remote;
     cache->store = store;
     return cache;
@@ -60,6 +83,8 @@ void eddy_cache_free(eddy_cache *cache)
 {
     if (cache == NULL)
         return;
+    eddy_metrics_remove_collector(collect, cache);
+    free(cache->name);
     eddy__lru_clear(&cache->lru);
     eddy__table_free(&cache->loads);
     pthread_mutex_destroy(&cache->mutex);

@@ -21,8 +21,8 @@ typedef struct {
     eddy_status (*clear)(void *store);
 } eddy__cache_remote;
 
-eddy_cache *eddy__cache_new_remote(eddy_duration ttl, const eddy__cache_remote *remote,
-                                   void *store);
+eddy_cache *eddy__cache_new_remote(const eddy_cache_options *options,
+                                   const eddy__cache_remote *remote, void *store);
 
 typedef struct {
     uint64_t hits;

@@ -1,1 +1,1 @@
-eddy_component(process USES base loop work net task stream trace)
+eddy_component(process USES base metrics loop work net task stream trace)

@@ -1,4 +1,5 @@
 /* The pool of worker processes. A task borrows a worker and talks to it from its own loop. */
+#include <eddy/metrics.h>
 #include <eddy/threads.h>
 
 #include "process/child.h"
@@ -35,6 +36,23 @@ struct eddy_workers {
     struct worker all[];
 };
 
+static void collect(eddy_scrape *scrape, void *pool)
+{
+    static eddy_metric processes = {EDDY_GAUGE, "worker_processes", .help = "Worker processes."};
+    static eddy_metric running = {EDDY_GAUGE, "worker_jobs_running", .help = "Jobs in workers."};
+    static eddy_metric queued = {EDDY_GAUGE, "worker_jobs_queued", .help = "Jobs that wait."};
+    static eddy_metric jobs = {EDDY_COUNTER, "worker_jobs_total", "Jobs that have ended.",
+                               .labels = {"outcome"}};
+    eddy_workers_stats stats = eddy_workers_measure(pool);
+    eddy_scrape_add(scrape, &processes, NULL, stats.processes);
+    eddy_scrape_add(scrape, &running, NULL, stats.running);
+    eddy_scrape_add(scrape, &queued, NULL, stats.queued);
+    eddy_scrape_add(scrape, &jobs, EDDY_LABELS("completed"), (double)stats.completed);
+    eddy_scrape_add(scrape, &jobs, EDDY_LABELS("crashed"), (double)stats.crashed);
+    eddy_scrape_add(scrape, &jobs, EDDY_LABELS("killed"), (double)stats.killed);
+    eddy_scrape_add(scrape, &jobs, EDDY_LABELS("refused"), (double)stats.refused);
+}
+
 eddy_status eddy_workers_new(const eddy_workers_options *options, eddy_workers **workers)
 {
     *workers = NULL;
@@ -52,6 +70,7 @@ eddy_status eddy_workers_new(const eddy_workers_options *options, eddy_workers *
     pthread_mutex_init(&pool->mutex, NULL);
     for (unsigned i = 0; i < chosen.count; i++)
         eddy__list_append(&pool->idle, &pool->all[i].link);
+    eddy_metrics_add_collector(collect, pool);
     *workers = pool;
     return EDDY_OK;
 }
@@ -61,6 +80,7 @@ void eddy_workers_free(eddy_workers *workers)
     if (workers == NULL)
         return;
     EDDY__ASSERT(workers->running == 0);
+    eddy_metrics_remove_collector(collect, workers);
     EDDY__LIST_EACH(&workers->idle, struct worker, link, worker) {
         if (worker->pid == 0)
             continue;

@@ -193,7 +193,8 @@ static eddy_status cache_clear(void *store)
 eddy_cache *eddy_redis_cache(eddy_redis *redis, const char *name, eddy_duration ttl)
 {
     static const eddy__cache_remote remote = {cache_get, cache_set, cache_remove, cache_clear};
-    return eddy__cache_new_remote(ttl, &remote, store_new(redis, "cache", name));
+    return eddy__cache_new_remote(&(eddy_cache_options){.name = name, .ttl = ttl}, &remote,
+                                  store_new(redis, "cache", name));
 }
 
 static eddy_status limiter_hit(void *store, eddy_slice key, uint32_t limit, eddy_duration length,

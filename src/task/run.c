@@ -1,5 +1,8 @@
 #include "task/state.h"
 
+#include <errno.h>
+#include <stdio.h>
+
 struct program {
     eddy_task_fn run;
     void *arg;
@@ -33,4 +36,14 @@ eddy_status eddy_run(eddy_task_fn run, void *arg)
     eddy_loop_free(loop);
     return program.status == EDDY_OK ? EDDY_OK
                                      : eddy_fail(program.status, "%s", program.error.text);
+}
+
+int eddy_main(eddy_task_fn run, void *arg)
+{
+    eddy_status status = eddy_run(run, arg);
+    if (status == EDDY_OK)
+        return EXIT_SUCCESS;
+    fprintf(stderr, "%s: %s\n", program_invocation_short_name,
+            eddy_last_error()[0] ? eddy_last_error() : eddy_status_text(status));
+    return EXIT_FAILURE;
 }

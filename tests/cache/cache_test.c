@@ -16,6 +16,7 @@ static eddy_status the_least_recently_used_goes_first(UNUSED void *arg)
     CHECK(cache_holds(cache, a, "a") && cache_holds(cache, b, NULL) && cache_holds(cache, c, "c"));
     eddy_cache_stats stats = eddy_cache_measure(cache);
     CHECK(stats.entries == 2 && stats.hits == 3 && stats.misses == 1 && stats.evictions == 1);
+    CHECK(eddy_scrape_total(eddy_metrics_scrape(eddy_task_arena()), "cache_hits_total").value == 3);
     return EDDY_OK;
 }
 

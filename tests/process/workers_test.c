@@ -161,6 +161,8 @@ static eddy_status loops_share_one_pool(UNUSED void *arg)
     CHECK_OK(on_loops(4, run_many, NULL));
     eddy_workers_stats stats = eddy_workers_measure(pool);
     CHECK(stats.completed == 200 && stats.processes <= 2 && stats.running == 0);
+    eddy_scrape *scrape = eddy_metrics_scrape(eddy_task_arena());
+    CHECK(eddy_scrape_total(scrape, "worker_jobs_total").value == 200);
     return EDDY_OK;
 }
 
