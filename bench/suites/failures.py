@@ -1,5 +1,6 @@
 """How long a client goes unserved after PostgreSQL or the network has come back."""
 
+import random
 import socket
 import time
 from contextlib import ExitStack
@@ -16,7 +17,8 @@ from tests.support.postgres import Cluster
 from tests.support.relay import Relay
 from tests.support.wait import wait_until
 
-OUTAGE = 2.0
+# Of random length, so that its end does not always meet the same moment between two probes.
+OUTAGE_SECONDS = (1.0, 2.0)
 CLIENT_PATIENCE = 0.25
 WRITE = "INSERT INTO ledger VALUES (1) RETURNING 1"
 ON_STANDBY = "SELECT pg_is_in_recovery()"
@@ -62,7 +64,7 @@ class Scene(ExitStack):
         """A client keeps trying throughout."""
         wait_until(lambda: ask(pooler, WRITE))
         begin()
-        until = time.monotonic() + OUTAGE
+        until = time.monotonic() + random.uniform(*OUTAGE_SECONDS)
         while time.monotonic() < until:
             ask(pooler, WRITE)
             time.sleep(0.02)
@@ -139,6 +141,6 @@ def run(bench: Bench) -> None:
         "Promotion": promotion,
         "Lagging replica, back in use": lagging_replica,
     }
-    bench.compare(f"eddypool after an outage of {OUTAGE:g} s", cases)
+    bench.compare("eddypool after an outage of one to two seconds", cases)
     if not bench.quick:
         bench.table("PgBouncer, measured once", {"Restart": restart(Cluster.stop, PGBOUNCER)})
