@@ -115,9 +115,9 @@ class Demo(ExitStack):
             initdb(unfinished, "--auth=scram-sha-256", f"--pwfile={password_file}")
             unfinished.rename(primary.data)
         self.start_server(primary)
-        if not primary.sql("SELECT FROM pg_roles WHERE rolname = %s", [NAME]):
+        if not primary.sql("SELECT 1 FROM pg_roles WHERE rolname = %s", [NAME]):
             primary.sql(f"CREATE USER {NAME} PASSWORD '{PASSWORD}'")
-        if not primary.sql("SELECT FROM pg_database WHERE datname = %s", [NAME]):
+        if not primary.sql("SELECT 1 FROM pg_database WHERE datname = %s", [NAME]):
             primary.sql(f"CREATE DATABASE {NAME} OWNER {NAME}")
         return primary
 
@@ -190,7 +190,7 @@ Ctrl-C stops everything and keeps the data.""", flush=True)
 
 def load_sample_data(database: Endpoint) -> None:
     run(program("taskflow"), "migrate", env={"DATABASE_URL": database.url})
-    if database.sql("SELECT FROM users LIMIT 1"):
+    if database.sql("SELECT 1 FROM users LIMIT 1"):
         return
     tasks = os.environ.get("TASKS", "100000")
     print(f"Loading {tasks} sample tasks", flush=True)
