@@ -111,7 +111,7 @@ def test_connections_and_queue_are_limited(keep):
 
 
 def test_the_queue_is_in_order_and_survives_those_who_leave(host):
-    assert outcomes("connections=1", "timeout=300", f"url={host.url}/silent", "timeout=50",
+    assert outcomes("connections=1", "timeout=800", f"url={host.url}/silent", "timeout=1",
                     f"url={host.url}/left", "timeout=0",
                     *[f"url={host.url}/{n}" for n in range(3)], "go") == (
         ["ETIMEDOUT"] * 2 + ["OK"] * 3)

@@ -1,9 +1,12 @@
 """What a client sends before it is asked who it is."""
 
+import contextlib
+import random
 import re
+import socket
 import struct
 
-from tests.login.logins import attempt, begin_login, last_words, md5_secret
+from tests.login.logins import attempt, begin_login, last_words, md5_secret, sasl_start
 from tests.support import wire
 
 GSS_REQUEST = struct.pack("!II", 8, 80877104)
@@ -33,6 +36,25 @@ def test_a_bad_opening_closes_only_its_connection(eddypool, threads):
          "received unencrypted data after GSSAPI encryption request"),
     ]:
         assert last_words(pooler.socket(), opening) == expected
+    assert bystander.value("SELECT 1") == "1"
+
+
+def test_no_damaged_opening_harms_another_client(eddypool):
+    pooler = eddypool(auth_type="scram-sha-256")
+    bystander = pooler.raw()
+    opening = wire.startup({"user": "postgres", "options": "-c a=b\\ c", "_pq_.x": ""})
+    followers = [sasl_start() + wire.message("p", b"c=biws,r=nonce,p=AAAA"), opening,
+                 wire.cancel_request(bytes(8)), wire.SSL_REQUEST]
+    chance = random.Random(1)
+    for _ in range(500):
+        stream = bytearray(chance.choice([opening, b""]) + chance.choice(followers))
+        for _ in range(chance.randrange(3)):
+            stream[chance.randrange(len(stream))] = chance.choice([0, 1, 44, 128, 255])
+        with pooler.socket() as client:
+            client.send(stream[:chance.randrange(1, 2 * len(stream))])
+            with contextlib.suppress(OSError):
+                client.socket.shutdown(socket.SHUT_WR)
+            assert "Z" not in client.read_to_end().kinds
     assert bystander.value("SELECT 1") == "1"
 
 
@@ -91,11 +113,10 @@ def test_application_name_add_host(eddypool, threads):
 
 
 def test_client_login_timeout(eddypool, threads):
-    pooler = eddypool(threads=threads, auth_type="md5", client_login_timeout=0.2,
-                      tcp_defer_accept=0)
-    assert last_words(pooler.socket()) == "client_login_timeout"
+    pooler = eddypool(threads=threads, auth_type="md5", client_login_timeout=0.2)
     opening = wire.startup({"user": "postgres"})
-    assert last_words(pooler.socket(), opening) == "client_login_timeout"
+    for sent in (opening[:1], opening):
+        assert last_words(pooler.socket(), sent) == "client_login_timeout"
     pooler.process.wait_for_log(r"closing because: client_login_timeout \(age=\d+s\)")
 
 

@@ -110,6 +110,20 @@ def test_protocols_and_ciphers(eddypool, certificates):
     assert agreed() == "ECDHE-ECDSA-AES128-GCM-SHA256"
 
 
+def test_dheparams(eddypool, tmp_path):
+    identity = tmp_path / "rsa.pem"
+    run("openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=localhost",
+        "-keyout", identity, "-out", identity)
+    pooler = eddypool(client_tls_sslmode="require", client_tls_cert_file=identity,
+                      client_tls_key_file=identity, client_tls_protocols="tlsv1.2",
+                      client_tls_ciphers="DHE-RSA-AES128-GCM-SHA256")
+    context = ssl.create_default_context(cafile=identity)
+    context.set_ciphers("DHE")
+    assert outcome(pooler, context) == "ok"
+    change(pooler, client_tls_dheparams="none")
+    assert outcome(pooler, context) == "no handshake"
+
+
 def test_a_reload_brings_a_new_certificate(eddypool, certificates, strangers, threads):
     pooler = eddypool(threads=threads, **tls_settings(certificates))
     earlier = pooler.connect(sslmode="require")
@@ -133,7 +147,7 @@ def test_settings_that_do_not_fit_together(eddypool, certificates):
 def server_session(pooler, name):
     try:
         reply = pooler.raw(database=name).query(
-            "SELECT ssl, client_dn, version FROM pg_stat_ssl WHERE pid = pg_backend_pid()")
+            "SELECT ssl, client_dn, cipher FROM pg_stat_ssl WHERE pid = pg_backend_pid()")
     except wire.Refused:
         return None
     return reply.rows[0] if reply.rows else None
@@ -156,8 +170,19 @@ def test_each_server_sslmode(eddypool, db, certificates, strangers, mode, encryp
         assert bool(server_session(pooler, "later")) == trusts_strangers
 
 
-def test_a_certificate_and_protocol_towards_the_server(eddypool, certificates, threads):
+def test_a_certificate_and_ciphers_towards_the_server(eddypool, db, certificates, threads):
     own = certificates.issue("pooler")
+    new, old = "TLS_CHACHA20_POLY1305_SHA256", "ECDHE-ECDSA-AES128-GCM-SHA256"
     pooler = eddypool(threads=threads, server_tls_sslmode="require", server_tls_cert_file=own.cert,
-                      server_tls_key_file=own.key, server_tls_protocols="tlsv1.2")
-    assert server_session(pooler, pooler.dbname) == ("t", "/CN=pooler", "TLSv1.2")
+                      server_tls_key_file=own.key, server_tls13_ciphers=new, server_tls_ciphers=old,
+                      databases={"later": db.conninfo})
+    assert server_session(pooler, db.dbname) == ("t", "/CN=pooler", new)
+    pooler.reload(server_tls_protocols="tlsv1.2")
+    assert server_session(pooler, "later") == ("t", "/CN=pooler", old)
+
+
+def test_allow_turns_to_tls_if_the_server_insists(eddypool, new_cluster):
+    server = new_cluster()
+    (server.data / "pg_hba.conf").write_text("hostssl all all all trust\n")
+    server.restart()
+    assert server_session(eddypool(server, server_tls_sslmode="allow"), server.dbname)[0] == "t"
