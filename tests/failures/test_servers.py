@@ -103,7 +103,8 @@ def test_the_reserve_is_used_only_after_its_timeout(eddypool, db, threads):
 
 
 def test_the_minimum_is_kept_while_a_client_is_connected(eddypool, db, threads):
-    pooler = eddypool(threads=threads, min_pool_size=3, server_idle_timeout=0.1)
+    pooler = eddypool(threads=threads, min_pool_size=3, default_pool_size=3,
+                      server_idle_timeout=0.1)
     client = pooler.raw()
     victim, *others = db.wait_for_backends("true", 3)
     db.sql(f"SELECT pg_terminate_backend({victim})")
@@ -236,3 +237,32 @@ def test_a_unix_socket(eddypool, db):
                       server_tls_sslmode="prefer")
     assert pooler.raw().value("SELECT inet_server_addr() IS NULL") == "t"
     assert f"@unix:{db.port} new connection to server\n" in pooler.process.log
+
+
+def test_tls_servers_move_between_threads_and_take_cancels(eddypool, db):
+    pooler = eddypool(threads=4, default_pool_size=1, server_tls_sslmode="require")
+    clients = [pooler.raw() for _ in range(8)]
+    run_together(clients)
+    clients[0].send(wire.query("SELECT pg_sleep(100)"))
+    (pid,) = db.wait_for_backends("wait_event = 'PgSleep'")
+    clients[0].cancel()
+    assert clients[0].read_until().sqlstate == "57014"
+    assert clients[1].value("SELECT pid FROM pg_stat_ssl WHERE ssl AND pid = pg_backend_pid()") \
+        == str(pid)
+    assert pooler.process.log.count("SSL established: TLSv1.3") == 1
+
+
+def test_sslmode_allow_turns_to_tls_when_the_server_insists(eddypool, primary):
+    (primary.data / "pg_hba.conf").write_text("hostssl all all 127.0.0.0/8 trust\n")
+    primary.restart()
+    client = eddypool(primary, server_tls_sslmode="allow").raw()
+    assert client.value("SELECT ssl FROM pg_stat_ssl WHERE pid = pg_backend_pid()") == "t"
+
+
+def test_what_connect_query_made_outlasts_a_pin(eddypool, db):
+    pooler = eddypool(default_pool_size=1, databases={
+        db.dbname: f"{db.conninfo} connect_query='CREATE TEMP TABLE scratch ()'"})
+    with pooler.raw() as pinned:
+        pinned.must("LISTEN news")
+    wait_until(lambda: pooler.total("POOLS", "sv_active") == 0)
+    pooler.raw().must("TABLE scratch")

@@ -175,7 +175,8 @@ void eddy__member_close(eddy__member *member, const char *reason, unsigned flags
     eddy__uplink *uplink = &member->uplink;
     eddy__branch *branch = member->shelf->branch;
     eddy_instant now = eddy_loop_now(uplink->loop);
-    if (uplink->route->options.log_disconnections)
+    eddy__branch_refresh(branch);
+    if (branch->route->options.log_disconnections)
         eddy__member_log(member, EDDY_LOG_INFO, "closing because: %s (age=%llds)", reason,
                          (long long)((now - member->opened_at) / EDDY_SECONDS(1)));
     if (member->ready_at != 0) {

@@ -224,7 +224,8 @@ void eddy__server_answered(eddy__server *server);
  * runs first. A pinned one is unpinned; it closes if the pool is full. */
 void eddy__server_release(eddy__server *server, bool reset);
 
-/* The same, but with DISCARD ALL, whatever the reset query is: for one that was pinned. */
+/* The same, but with DISCARD ALL, whatever the reset query is: for one that was pinned. One that
+ * has run a connect_query is closed instead. */
 void eddy__server_release_wiped(eddy__server *server);
 
 enum {

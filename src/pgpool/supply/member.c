@@ -17,7 +17,8 @@ void eddy__member_log(const eddy__member *member, eddy_log_level level, const ch
     eddy_buffer_printf(&line, "S-%p: %s/%s@", (const void *)&uplink->server, pool->database->name,
                        pool->user);
     if (uplink->address.len == 0)
-        eddy_buffer_append_text(&line, "(bad-af):0 ");
+        eddy_buffer_printf(&line, "%s:%u ", uplink->host->endpoint.name,
+                           uplink->host->endpoint.port);
     else if (eddy__address_is_unix(&uplink->address))
         eddy_buffer_printf(&line, "unix:%u ", uplink->host->endpoint.port);
     else
@@ -397,6 +398,9 @@ void eddy__server_release(eddy__server *server, bool reset)
 
 void eddy__server_release_wiped(eddy__server *server)
 {
+    /* Wiping would also undo connect_query, which is not to be run twice. */
+    if (server->connect_query)
+        eddy__server_retire(server, "pinned client left");
     release(server, EDDY__RESET_WIPE);
 }
 
