@@ -1,5 +1,6 @@
 /* The epoll back end. A stream is registered once, edge-triggered, and its readiness is remembered
- * here, so a message costs one read and one write and no other system call. */
+ * here, so a message costs one read and one write and no other system call. On sockets these bypass
+ * the C library, whose thread cancellation points cost two atomic operations each. */
 #include "loop/state.h"
 
 #include <errno.h>
@@ -7,6 +8,7 @@
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #define ENDED (EPOLLRDHUP | EPOLLHUP | EPOLLERR)
@@ -86,7 +88,8 @@ static void read_once(eddy__io *io)
     int error = io->source.watched ? 0 : watch_stream(io, 0);
     ssize_t result = -error;
     if (error == 0) {
-        result = io->is_socket ? recv(io->fd, space, size, 0) : read(io->fd, space, size);
+        result = io->is_socket ? syscall(SYS_recvfrom, io->fd, space, size, 0, NULL, NULL)
+                               : read(io->fd, space, size);
         result = result < 0 ? -errno : result;
     }
     /* A short read has emptied the stream, and more input will bring a new edge. */
@@ -128,8 +131,9 @@ void eddy__epoll_send(eddy__io *io, eddy_slice bytes)
 {
     if (io->blocked)
         return;
-    ssize_t result = io->is_socket ? send(io->fd, bytes.data, bytes.len, MSG_NOSIGNAL)
-                                   : write(io->fd, bytes.data, bytes.len);
+    ssize_t result = io->is_socket
+                         ? syscall(SYS_sendto, io->fd, bytes.data, bytes.len, MSG_NOSIGNAL, NULL, 0)
+                         : write(io->fd, bytes.data, bytes.len);
     if (result < 0)
         result = errno == EAGAIN ? 0 : -errno;
     if (result >= 0 && (size_t)result < bytes.len) {
