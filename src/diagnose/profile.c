@@ -2,7 +2,6 @@
 #include "diagnose/profile.h"
 
 #include <sched.h>
-#include <stdatomic.h>
 #include <sys/time.h>
 #include <time.h>
 
@@ -47,7 +46,7 @@ static eddy_duration cpu_time(void)
     return EDDY_SECONDS(used.tv_sec) + used.tv_nsec;
 }
 
-static eddy_status record(recording *self, eddy_duration length)
+static eddy_status record(recording *self, eddy_duration length, const atomic_bool *cut_short)
 {
     eddy__profile *profile = self->profile;
     /* The handler stays afterwards, since a signal may still be on its way. */
@@ -57,7 +56,8 @@ static eddy_status record(recording *self, eddy_duration length)
     active = self;
     set_interval(INTERVAL_MICROSECONDS);
     eddy_status status = EDDY_OK;
-    while (status == EDDY_OK && self->taken < SAMPLE_LIMIT && profile->length < length) {
+    while (status == EDDY_OK && self->taken < SAMPLE_LIMIT && profile->length < length &&
+           !*cut_short) {
         eddy_duration left = length - profile->length, step = EDDY_MILLISECONDS(250);
         status = eddy_task_sleep(left < step ? left : step);
         profile->length = eddy_clock_now() - profile->start;
@@ -112,7 +112,8 @@ static eddy_status build_tree(void *arg)
     return EDDY_OK;
 }
 
-eddy_status eddy__profile_take(eddy_duration length, eddy__profile **profile)
+eddy_status eddy__profile_take(eddy_duration length, const atomic_bool *cut_short,
+                               eddy__profile **profile)
 {
     if (atomic_exchange(&in_use, true))
         return eddy_fail(EDDY_EBUSY, "another profile is being taken");
@@ -120,7 +121,7 @@ eddy_status eddy__profile_take(eddy_duration length, eddy__profile **profile)
     recording self = {.stacks = eddy__zalloc(SAMPLE_LIMIT, sizeof(eddy__stack)),
                       .profile = *profile,
                       .arena = eddy_task_arena()};
-    eddy_status status = record(&self, length);
+    eddy_status status = record(&self, length, cut_short);
     if (status == EDDY_OK)
         status = eddy__symbols_offload(build_tree, &self);
     free(self.stacks);

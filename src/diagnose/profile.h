@@ -4,6 +4,8 @@
 
 #include "diagnose/symbols.h"
 
+#include <stdatomic.h>
+
 /* One function on one path of calls. */
 typedef struct eddy__call {
     const char *function, *file;
@@ -22,9 +24,10 @@ typedef struct {
     eddy_duration length, cpu_time;
 } eddy__profile;
 
-/* From a task: samples for `length` and waits meanwhile. `*profile` belongs to the task's arena.
- * EDDY_EBUSY: another profile is being taken. */
-EDDY_MUST_CHECK eddy_status eddy__profile_take(eddy_duration length, eddy__profile **profile);
+/* From a task: samples for `length`, or until `*cut_short` is set, and waits meanwhile. `*profile`
+ * belongs to the task's arena. EDDY_EBUSY: another profile is being taken. */
+EDDY_MUST_CHECK eddy_status eddy__profile_take(eddy_duration length, const atomic_bool *cut_short,
+                                               eddy__profile **profile);
 
 /* A standalone SVG picture, and the JSON of Chrome's .cpuprofile files. */
 void eddy__profile_write_flame_graph(const eddy__profile *profile, eddy_buffer *out);

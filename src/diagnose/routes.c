@@ -6,6 +6,7 @@
 #include "diagnose/heap.h"
 #include "diagnose/profile.h"
 #include "diagnose/triage.h"
+#include "http/request.h"
 
 #include <unistd.h>
 
@@ -14,7 +15,7 @@
 enum {
     POINTS_PLOTTED = 300,
     DEFAULT_PROFILE_SECONDS = 10,
-    PROFILE_SECONDS_LIMIT = 300,
+    PROFILE_SECONDS_LIMIT = 60,
 };
 
 extern const char eddy__status_page[];
@@ -132,8 +133,9 @@ static eddy_status take_profile(eddy_request *request, void *arg)
     const char *format = formats[0];
     EDDY_TRY(eddy_request_query_int(request, "seconds", 1, PROFILE_SECONDS_LIMIT, &seconds));
     EDDY_TRY(eddy_request_query_choice(request, "format", formats, &format));
+    const atomic_bool *closing = &request->worker->server->closing;
     rendering job;
-    EDDY_TRY(explain(request, eddy__profile_take(EDDY_SECONDS(seconds), &job.profile)));
+    EDDY_TRY(explain(request, eddy__profile_take(EDDY_SECONDS(seconds), closing, &job.profile)));
     bool picture = strcmp(format, "svg") == 0;
     job.write = picture ? eddy__profile_write_flame_graph : eddy__profile_write_cpuprofile;
     job.out = eddy_reply_buffer(request, 200, picture ? "image/svg+xml" : "application/json");
@@ -178,7 +180,7 @@ void eddy__diagnose_mount(eddy_router *router, const eddy__admin_access *access)
         {"POST /debug/heap", take_snapshot},
         {"GET /debug/heap/:number", show_snapshot},
     };
-    const eddy_route_options options = {.timeout = EDDY_SECONDS(2 * PROFILE_SECONDS_LIMIT),
+    const eddy_route_options options = {.timeout = EDDY_SECONDS(5 * PROFILE_SECONDS_LIMIT),
                                         .never_shed = true};
     eddy_router_use(router, eddy__admin_guard, (void *)access);
     for (size_t i = 0; i < EDDY__COUNT(routes); i++)

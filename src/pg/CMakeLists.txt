@@ -1,1 +1,1 @@
-eddy_component(pg USES base json pgwire pgpool net task stream)
+eddy_component(pg USES base json pgwire pgpool net task stream trace)

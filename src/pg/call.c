@@ -188,6 +188,7 @@ void eddy__pg_transaction_give_up(eddy__pg_transaction *transaction)
     if (transaction->client != NULL)
         eddy__pg_client_free(transaction->client);
     transaction->client = NULL;
+    *transaction->holding_since = 0;
 }
 
 static eddy_status join_transaction(eddy__pg_scope *scope, eddy__pg_call *call)
@@ -249,6 +250,8 @@ eddy_status eddy__pg_call_end(eddy__pg_call *call, eddy_status status)
         note_write();
     if (call->transaction != NULL) {
         call->transaction->call = NULL;
+        if (*call->transaction->holding_since == 0)
+            *call->transaction->holding_since = eddy_loop_now(eddy_loop_current());
         if (call->outstanding)
             eddy__pg_transaction_give_up(call->transaction);
     } else if (call->outstanding) {
@@ -257,6 +260,20 @@ eddy_status eddy__pg_call_end(eddy__pg_call *call, eddy_status status)
         eddy__pg_client_give_back(client);
     }
     return status;
+}
+
+eddy_status eddy__pg_call_end_traced(eddy__pg_call *call, eddy_span *span, eddy_status status)
+{
+    if (span != NULL && status == EDDY_EPOOLWAIT) {
+        eddy__span_prelude(span, "pool wait", eddy_clock_now());
+    } else if (span != NULL && call->client != NULL && call->client->failure == EDDY_OK) {
+        eddy__session_status session = eddy__session_status_of(call->client->session);
+        eddy__span_prelude(span, "pool wait",
+                           session.waiting ? eddy_clock_now() : session.granted_at);
+    }
+    if (span != NULL && context()->pg_error != NULL)
+        eddy_span_text(span, "db.response.status_code", context()->pg_error->sqlstate);
+    return eddy_span_end(span, eddy__pg_call_end(call, status));
 }
 
 void eddy__pg_call_abandon(eddy__pg_call *call)

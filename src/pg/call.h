@@ -4,6 +4,7 @@
 
 #include "pg/client.h"
 #include "task/task.h"
+#include "trace/trace.h"
 
 typedef struct eddy__pg_call eddy__pg_call;
 
@@ -13,10 +14,11 @@ typedef struct {
     eddy__pg_client *client; /* NULL once it has ended, or its connection has been given up */
     const char *begin;       /* until it has been sent */
     struct eddy__pg_scope *innermost;
-    eddy__pg_call *call; /* in progress */
-    bool reply_unread;   /* of a stream that was closed early */
-    bool failed;         /* the server takes nothing but a rollback */
-    char cause[6];       /* the SQLSTATE that made it so */
+    eddy_instant *holding_since; /* in its task's context */
+    eddy__pg_call *call;         /* in progress */
+    bool reply_unread;           /* of a stream that was closed early */
+    bool failed;                 /* the server takes nothing but a rollback */
+    char cause[6];               /* the SQLSTATE that made it so */
 } eddy__pg_transaction;
 
 /* A transaction, or a savepoint in one. It is open if it is the innermost or encloses that. */
@@ -65,6 +67,9 @@ static inline bool eddy__pg_call_may_repeat(const eddy__pg_call *call)
 
 /* Ends the call, unless it has ended, and returns `status`. It does not wait. */
 eddy_status eddy__pg_call_end(eddy__pg_call *call, eddy_status status);
+
+/* The same, and it ends the call's span, which may be NULL. */
+eddy_status eddy__pg_call_end_traced(eddy__pg_call *call, eddy_span *span, eddy_status status);
 
 /* The same for a stream that its owner closes: a transaction stays usable. */
 void eddy__pg_call_abandon(eddy__pg_call *call);

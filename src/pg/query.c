@@ -1,6 +1,7 @@
 /* Statements whose whole result is gathered. */
 #include "pg/call.h"
 #include "pg/row.h"
+#include "trace/repeats.h"
 
 /* The last word of a tag such as "INSERT 0 5", if that is a number. */
 static int64_t affected_by(eddy_slice complete)
@@ -68,12 +69,16 @@ static eddy_status run(eddy_pg *db, const eddy_sql *statements, const struct gat
     clear(wanted);
     eddy__pg_call call;
     EDDY_TRY(eddy__pg_call_begin(db, statements, EDDY__PG_FOR_QUERIES, &call));
+    eddy__repeats_count(statements->text);
+    eddy_span *span = eddy__span_for_query(statements->text);
+    if (wanted->count > 1)
+        eddy_span_int(span, "db.operation.batch.size", (int64_t)wanted->count);
     eddy_status status = attempt(&call, statements, wanted);
     if (eddy__pg_call_may_repeat(&call))
         status = attempt(&call, statements, wanted);
     if (status != EDDY_OK)
         clear(wanted);
-    return eddy__pg_call_end(&call, status);
+    return eddy__pg_call_end_traced(&call, span, status);
 }
 
 eddy_status eddy_pg_batch(eddy_pg *db, const eddy_sql *statements, size_t count,
@@ -113,5 +118,6 @@ eddy_status eddy_pg_script(eddy_pg *db, eddy_sql script)
 {
     eddy__pg_call call;
     EDDY_TRY(eddy__pg_call_script(db, &script, EDDY__PG_FOR_QUERIES, &call));
-    return eddy__pg_call_end(&call, eddy__pg_call_skip_reply(&call));
+    eddy_span *span = eddy__span_for_query(script.text);
+    return eddy__pg_call_end_traced(&call, span, eddy__pg_call_skip_reply(&call));
 }

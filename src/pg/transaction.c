@@ -62,6 +62,7 @@ eddy_status eddy_pg_begin(eddy_pg *db, const eddy_pg_tx_options *options, eddy_p
     eddy_arena *arena = eddy_task_arena();
     eddy__pg_transaction *transaction = eddy_arena_zalloc(arena, 1, sizeof(*transaction));
     transaction->arena = arena;
+    transaction->holding_since = &eddy__task_context_of(eddy_task_current())->holding_since;
     transaction->client = eddy__pg_client_take(db->pool);
     transaction->begin = begin_statement(options);
     eddy__task_own(&transaction->owned, release);
@@ -79,6 +80,7 @@ static void close_scope(eddy__pg_scope *scope)
     if (transaction->client != NULL)
         eddy__pg_client_give_back(transaction->client);
     transaction->client = NULL;
+    *transaction->holding_since = 0;
 }
 
 static bool is_open(const eddy__pg_scope *scope)
@@ -156,11 +158,12 @@ static eddy_status send_commit(eddy_pg *tx)
     eddy__pg_call call;
     EDDY_TRY(eddy__pg_call_script(tx, &EDDY_SQL("COMMIT"), EDDY__PG_FOR_QUERIES, &call));
     call.ends_transaction = true;
+    eddy_span *span = eddy__span_for_query("COMMIT");
     eddy_status status = eddy__pg_call_skip_reply(&call);
     if (call.outstanding && call.client->out.len == 0)
         status =
             eddy_fail(EDDY_EUNKNOWN, "COMMIT was sent but not answered: %s", eddy_last_error());
-    return eddy__pg_call_end(&call, status);
+    return eddy__pg_call_end_traced(&call, span, status);
 }
 
 eddy_status eddy_pg_commit(eddy_pg *tx)

@@ -27,6 +27,7 @@ void eddy_group_start(eddy_group *group, const eddy_task_options *options, eddy_
         child->deadline = parent->deadline;
     child->canceled = child->canceled || parent->canceled || group->canceled;
     child->context = parent->context;
+    child->context.holding_since = 0;
     child->group = group;
     if (eddy__list_is_empty(&group->children))
         eddy__list_append(&parent->groups, &group->link);

@@ -23,6 +23,9 @@ typedef struct {
     eddy_instant last_seen, last_logged;
 } eddy__repeat_finding;
 
+/* Counts a statement that the running task sends. */
+void eddy__repeats_count(const char *sql);
+
 /* From any thread: visits the 32 latest findings. */
 void eddy__repeats_each(void (*visit)(void *arg, const eddy__repeat_finding *finding), void *arg);
 

@@ -135,6 +135,7 @@ static void finish(eddy_span *span, const char *failure)
     eddy_json_end_array(json);
     if (span->attributes > ATTRIBUTE_LIMIT)
         eddy_json_int(json, "droppedAttributesCount", span->attributes - ATTRIBUTE_LIMIT);
+    write_wide(json, "startTimeUnixNano", span->wall_start);
     write_wide(json, "endTimeUnixNano", span->wall_start + eddy_clock_now() - span->start);
     if (failure) {
         eddy_json_object(json, "status");
@@ -201,7 +202,6 @@ static eddy_span *span_new(eddy__trace_context *context, const char *name, eddy_
         eddy_json_text(json, "traceState", context->state);
     eddy_json_slice(json, "name", eddy_slice_first(eddy_slice_of(name), TEXT_LIMIT));
     eddy_json_int(json, "kind", kind);
-    write_wide(json, "startTimeUnixNano", span->wall_start);
     eddy_json_array(json, "attributes");
     context->span = span->id;
     context->maker = &maker;
@@ -218,6 +218,17 @@ bool eddy__trace_is_recorded(void)
 eddy_span *eddy__span_child(const char *name, eddy__span_kind kind)
 {
     return eddy__trace_is_recorded() ? span_new(running_context(), name, kind) : NULL;
+}
+
+void eddy__span_prelude(const eddy_span *parent, const char *name, eddy_instant end)
+{
+    eddy_span *span =
+        parent && end > parent->start ? eddy__span_child(name, EDDY__SPAN_INTERNAL) : NULL;
+    if (span == NULL)
+        return;
+    span->wall_start = parent->wall_start;
+    span->start = eddy_clock_now() - (end - parent->start);
+    finish(span, NULL);
 }
 
 static eddy__trace_context new_trace(void)

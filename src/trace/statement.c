@@ -93,13 +93,17 @@ static void flag(const char *route, const char *sql, uint32_t times)
                  times, seen.statement);
 }
 
-eddy_span *eddy__span_for_query(const char *sql)
+void eddy__repeats_count(const char *sql)
 {
     const eddy__task_context *context = eddy__task_context_of(eddy_task_current());
-    uint32_t times = context && context->repeats ? tally(context->repeats, sql) : 0;
+    uint32_t times = sql && context && context->repeats ? tally(context->repeats, sql) : 0;
     if (times > 0 && times % EDDY__REPEAT_THRESHOLD == 0)
         flag(context->route, sql, times);
-    if (!eddy__trace_is_recorded())
+}
+
+eddy_span *eddy__span_for_query(const char *sql)
+{
+    if (sql == NULL || !eddy__trace_is_recorded())
         return NULL;
 
     eddy_buffer masked = {0};
@@ -109,8 +113,6 @@ eddy_span *eddy__span_for_query(const char *sql)
     eddy_span *span = eddy__span_child(verb, EDDY__SPAN_CLIENT);
     eddy_span_text(span, "db.system.name", "postgresql");
     eddy_span_text(span, "db.query.text", text);
-    if (times >= EDDY__REPEAT_THRESHOLD)
-        eddy_span_int(span, "eddy.n_plus_one", times);
     eddy_buffer_free(&masked);
     return span;
 }

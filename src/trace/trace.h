@@ -2,7 +2,7 @@
 #ifndef EDDY_TRACE_TRACE_H
 #define EDDY_TRACE_TRACE_H
 
-#include <eddy/slice.h>
+#include <eddy/clock.h>
 #include <eddy/trace.h>
 
 /* The values are OTLP's. */
@@ -15,6 +15,10 @@ typedef enum {
 /* As eddy_span_start(), but it never begins a trace. */
 eddy_span *eddy__span_child(const char *name, eddy__span_kind kind);
 
+/* Records a child of `parent`, the present span, that began with it and ended at `end`. Nothing is
+ * recorded if that was before it began. */
+void eddy__span_prelude(const eddy_span *parent, const char *name, eddy_instant end);
+
 /* Begins the running task's trace, or joins the one in the headers, which may be NULL. `state` is
  * borrowed until the task ends. */
 eddy_span *eddy__span_for_request(const char *method, const char *route, const char *parent,
@@ -23,8 +27,7 @@ eddy_span *eddy__span_for_request(const char *method, const char *route, const c
 /* Ends a request's or an outbound call's span. `status` is 0 if no reply came. */
 void eddy__span_end_http(eddy_span *span, int status, eddy_status outcome);
 
-/* Call it for each statement that a task sends, since it also looks for N+1 queries. The span holds
- * the statement without its literals. */
+/* The span holds the statement without its literals. */
 eddy_span *eddy__span_for_query(const char *sql);
 
 /* The running task's `tracestate` header, or NULL. */

@@ -214,6 +214,7 @@ static void use_grant(eddy__session *session, eddy__server *server)
 static void granted(eddy__waiter *waiter, eddy__server *server)
 {
     eddy__session *session = EDDY__OWNER(waiter, eddy__session, waiter);
+    session->granted_at = eddy_loop_now(eddy_loop_current());
     use_grant(session, server);
     eddy__session_advance(session);
 }

@@ -327,6 +327,7 @@ eddy__session_status eddy__session_status_of(const eddy__session *session)
         .mid_message = is_mid_message(session),
         .has_own_settings = session->settings != session->startup,
         .waiting = session->phase == EDDY__PHASE_QUEUED,
+        .granted_at = session->granted_at,
         .waiting_since = session->waiter.since,
         .last_request_at = session->active_at,
         .server = loan            ? loan->server

@@ -125,6 +125,7 @@ typedef struct {
     bool has_own_settings; /* they are no longer those of its start-up */
     bool waiting;          /* queued for a server */
     eddy_instant waiting_since;
+    eddy_instant granted_at; /* when it last got a server that it had queued for */
     eddy_instant last_request_at;
     const struct eddy__server *server; /* held or shared, else NULL */
     const char *pin_reason;            /* NULL unless pinned */

@@ -116,6 +116,7 @@ struct eddy__session {
 
     eddy__loan *loan;
     eddy__waiter waiter;
+    eddy_instant granted_at;
     eddy__read *read;          /* the request, if it is a read that we keep a copy of */
     eddy__server *replicating; /* the server of a replication session */
 
