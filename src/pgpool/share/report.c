@@ -4,7 +4,8 @@
 
 /* One pool's sharing on all loops. */
 struct roll {
-    pthread_mutex_t lock;
+    eddy__link link;
+    char *database, *user; /* copies, since a scrape may meet the pool's end */
     eddy__list sharings;
     uint64_t departed[EDDY__SHARE_COUNTERS];
 };
@@ -15,32 +16,44 @@ struct summary {
     uint64_t most_requests; /* on the loop that gave the reason */
 };
 
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static eddy__list rolls;
+
+#define COUNTER(counter, name, help)                                                               \
+    [counter] = {EDDY_COUNTER, "eddy_sharing_" name "_total", help, .labels = {"database", "user"}}
+static eddy_metric metrics[EDDY__SHARE_COUNTERS] = {
+    COUNTER(EDDY__SHARE_REQUESTS, "requests", "Single requests outside a transaction."),
+    COUNTER(EDDY__SHARE_QUALIFIED, "qualified", "Requests that were safe to share."),
+    COUNTER(EDDY__SHARE_SHARED, "shared", "Requests that travelled with another."),
+    COUNTER(EDDY__SHARE_BATCHES, "batches", "Writes that carried the shared requests."),
+    COUNTER(EDDY__SHARE_STALLS, "stalls", "Times that a shared request held up the others."),
+    COUNTER(EDDY__SHARE_COPIES, "copies", "Requests run again to get past a stall."),
+    COUNTER(EDDY__SHARE_RETRIES, "retries",
+            "Requests run again after an error that was not theirs."),
+    COUNTER(EDDY__SHARE_SUSPENSIONS, "suspensions", "Pauses in sharing, after too many copies."),
+};
+
 static void *roll_new(void)
 {
-    struct roll *roll = EDDY__NEW(struct roll);
-    pthread_mutex_init(&roll->lock, NULL);
-    return roll;
+    return EDDY__NEW(struct roll);
 }
 
 static void roll_free(void *state)
 {
     struct roll *roll = state;
-    pthread_mutex_destroy(&roll->lock);
+    pthread_mutex_lock(&lock);
+    eddy__link_remove(&roll->link);
+    pthread_mutex_unlock(&lock);
+    free(roll->database);
+    free(roll->user);
     free(roll);
 }
 
 static struct roll *lock_roll(eddy__pool *pool)
 {
     struct roll *roll = eddy__pool_state(pool, roll_new, roll_free);
-    pthread_mutex_lock(&roll->lock);
+    pthread_mutex_lock(&lock);
     return roll;
-}
-
-void eddy__sharing_enlist(eddy__sharing *sharing)
-{
-    struct roll *roll = lock_roll(sharing->desk->local->pool);
-    eddy__list_append(&roll->sharings, &sharing->link);
-    pthread_mutex_unlock(&roll->lock);
 }
 
 static void add_counters(uint64_t *sums, const eddy__sharing *sharing)
@@ -49,22 +62,60 @@ static void add_counters(uint64_t *sums, const eddy__sharing *sharing)
         sums[i] += atomic_load_explicit(&sharing->counters[i], memory_order_relaxed);
 }
 
+static void add_up(uint64_t *sums, const struct roll *roll)
+{
+    memcpy(sums, roll->departed, sizeof(roll->departed));
+    EDDY__LIST_EACH(&roll->sharings, eddy__sharing, link, sharing)
+        add_counters(sums, sharing);
+}
+
+static void collect(eddy_scrape *scrape, void *arg)
+{
+    (void)arg;
+    pthread_mutex_lock(&lock);
+    EDDY__LIST_EACH(&rolls, struct roll, link, roll) {
+        uint64_t sums[EDDY__SHARE_COUNTERS];
+        add_up(sums, roll);
+        for (size_t i = 0; i < EDDY__SHARE_COUNTERS; i++)
+            eddy_scrape_add(scrape, &metrics[i], EDDY_LABELS(roll->database, roll->user),
+                            (double)sums[i]);
+    }
+    pthread_mutex_unlock(&lock);
+}
+
+static void add_collector(void)
+{
+    eddy_metrics_add_collector(collect, NULL);
+}
+
+void eddy__sharing_enlist(eddy__sharing *sharing)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, add_collector);
+    eddy__pool *pool = sharing->desk->local->pool;
+    struct roll *roll = lock_roll(pool);
+    if (!eddy__link_is_listed(&roll->link)) {
+        roll->database = eddy__copy_text(eddy__pool_database_name(pool));
+        roll->user = eddy__copy_text(eddy__pool_user(pool));
+        eddy__list_append(&rolls, &roll->link);
+    }
+    eddy__list_append(&roll->sharings, &sharing->link);
+    pthread_mutex_unlock(&lock);
+}
+
 void eddy__sharing_delist(eddy__sharing *sharing)
 {
     struct roll *roll = lock_roll(sharing->desk->local->pool);
     add_counters(roll->departed, sharing);
     eddy__link_remove(&sharing->link);
-    pthread_mutex_unlock(&roll->lock);
+    pthread_mutex_unlock(&lock);
 }
 
 eddy__sharing_totals eddy__sharing_totals_of(eddy__pool *pool)
 {
     uint64_t sums[EDDY__SHARE_COUNTERS];
-    struct roll *roll = lock_roll(pool);
-    memcpy(sums, roll->departed, sizeof(sums));
-    EDDY__LIST_EACH(&roll->sharings, eddy__sharing, link, sharing)
-        add_counters(sums, sharing);
-    pthread_mutex_unlock(&roll->lock);
+    add_up(sums, lock_roll(pool));
+    pthread_mutex_unlock(&lock);
     return (eddy__sharing_totals){
         .requests = sums[EDDY__SHARE_REQUESTS],
         .qualified = sums[EDDY__SHARE_QUALIFIED],
@@ -127,7 +178,7 @@ void eddy__sharing_visit(eddy__pool *pool, size_t most,
             summarise(&summaries, arena, fingerprint);
         pthread_mutex_unlock(&sharing->lock);
     }
-    pthread_mutex_unlock(&roll->lock);
+    pthread_mutex_unlock(&lock);
 
     eddy__sharing_statement *statements =
         eddy_arena_zalloc(arena, summaries.count, sizeof(*statements));
