@@ -1,5 +1,7 @@
 """The console's commands."""
 
+import random
+
 import pytest
 
 from tests.eddypool.clients import (admin, backend, holding, last_words, queued, refusal, setting,
@@ -147,6 +149,16 @@ def test_errors_leave_the_session_usable(eddypool, db):
                     "DISABLE x", "ENABLE x", "SHUTDOWN", "SET verbose = 1"):
         assert watcher.query(command).error["M"] == "admin access needed"
     assert watcher.must("SHOW POOLS").rows
+
+
+def test_any_text_gets_an_answer(eddypool):
+    console, chance = admin(eddypool(stats_users="md5_user"), "md5_user"), random.Random(1)
+    pieces = ["SET", "SHOW", "POOLS", "TO", "timezone", " ", " ", "=", ";", "'", '"', "%s", "\u00e9"]
+    for _ in range(1000):
+        reply = console.query("".join(chance.choices(pieces, k=chance.randrange(8))))
+        assert reply.kinds[-2] in "ECI"
+    console.send(wire.query("x" * 100000))
+    assert "at most 64 KiB" in last_words(console)[1]
 
 
 def test_what_drivers_send(eddypool):

@@ -55,6 +55,8 @@ def test_debians_file_loads():
     ("[databases]\na = password='hunter2", "no closing quote"),
     ("[databases]\na = postgres://me:hunter2@x/y?z=1", "expected key=value pairs"),
     ("[databases]\na = read_split=1", "read_split needs replicas="),
+    ("[databases]\na = host=x\u00a0port=1", "no-break space"),
+    ('[databases]\na = "host=x port=1"', "quote a single value"),
     ("[databases]\npgbouncer = host=x", "reserved"),
     ("[peers]\nfirst = host=x", "a peer's name is its peer_id"),
     ("[peers]\n1 = port=1", "peer 1 needs a host"),
@@ -133,7 +135,9 @@ def test_a_reload_adds_moves_and_removes_databases(eddypool, db, threads):
 
 
 def test_sighup_reads_conffile_and_reopens_the_log(eddypool):
-    pooler = eddypool(logfile="pooler.log", pkt_buf=8192)
+    idle = {"pkt_buf": 8192, "sbuf_loopcnt": 1, "job_name": "a", "service_name": "a",
+            "suspend_timeout": 1}
+    pooler = eddypool(logfile="pooler.log", **idle)
     log, other = pooler.folder / "pooler.log", pooler.folder / "other.ini"
     other.write_text(pooler.ini.read_text() + "default_pool_size = 3\n")
     pooler.console(f"SET conffile = '{other}'")
@@ -141,5 +145,21 @@ def test_sighup_reads_conffile_and_reopens_the_log(eddypool):
     log.rename(pooler.folder / "rotated.log")
     pooler.process.signal(signal.SIGHUP)
     wait_until(lambda: setting(pooler, "default_pool_size") == "3")
+    pooler.raw()
     wait_until(lambda: "login attempt" in log.read_text())
-    assert pooler.process.log.count("pkt_buf is accepted but has no effect") == 1
+    assert sorted(re.findall(r"(\w+) is accepted but has no effect", pooler.process.log)) == sorted(
+        idle)
+
+
+@pytest.mark.slow
+def test_ten_thousand_databases_and_users(eddypool, db):
+    names = [f"tenant_{number}" for number in range(10000)]
+    pooler = eddypool(databases=dict.fromkeys(names, f"{db.conninfo} user=postgres"), threads=4,
+                      users=dict.fromkeys(names, "pool_size=1"), max_user_connections=20,
+                      userlist=dict.fromkeys([*names, "postgres"], "secret"))
+    for name in names[::10]:
+        with pooler.raw(database=name, user=name) as client:
+            assert client.value("SELECT 1") == "1"
+    pooler.reload(default_pool_size=2)
+    assert [len(pooler.console(f"SHOW {what}")) for what in ("DATABASES", "USERS", "POOLS")] == [
+        10002, 10002, 1001]

@@ -14,9 +14,9 @@ from tests.support.process import Process, run
 from tests.support.wait import PATIENCE, wait_until
 
 
-def get(port, path):
+def get(port, path, token=None):
     with closing(http.client.HTTPConnection(HOST, port, timeout=PATIENCE)) as connection:
-        connection.request("GET", path)
+        connection.request("GET", path, headers={"Authorization": f"Bearer {token}"} if token else {})
         response = connection.getresponse()
         return response.status, response.read().decode()
 
@@ -46,6 +46,15 @@ def test_metrics_and_health(eddypool, db, relay):
     pooler.process.signal(signal.SIGTERM)
     wait_until(lambda: get(port, "/ready")[0] == 503)
     assert get(port, "/live")[0] == 200
+
+
+def test_tokens_guard_metrics_and_diagnosis_but_not_health(eddypool):
+    port = free_port()
+    eddypool(metrics_listen=f"{HOST}:{port}", metrics_token="scraper", admin_token="operator")
+    paths = "/live", "/metrics", "/debug/diagnosis"
+    assert [get(port, path)[0] for path in paths] == [200, 401, 401]
+    assert [get(port, path, "scraper")[0] for path in paths] == [200, 200, 401]
+    assert get(port, "/debug/diagnosis", "operator")[0] == 200
 
 
 def test_debians_exporter(eddypool, db, keep):

@@ -1,20 +1,23 @@
 """The effect of each setting that shapes pools, clients and sockets."""
 
+import ctypes
 import grp
 import os
-import re
+import socket
 import stat
+import struct
 
+import psutil
 import pytest
 
 from tests.eddypool.clients import (backend, holding, last_words, queued, refusal, setting,
                                     wait_for_close)
 from tests.support import wire
 from tests.support.ports import HOST
-from tests.support.process import run
 from tests.support.wait import wait_until
 
 SHORT = 0.1
+PIDFD_GETFD = 438
 
 
 @pytest.fixture
@@ -236,11 +239,11 @@ def test_limits_on_what_a_client_sends(start):
 
 def test_what_a_client_is_greeted_with(start):
     pooler = start(login_notify_message="mind the gap", application_name_add_host=1,
-                   ignore_startup_parameters="geqo, nonsense")
-    client = pooler.raw(application_name="app", nonsense="1", geqo="off")
+                   ignore_startup_parameters="geqo, nonsense jit", track_extra_parameters="geqo")
+    client = pooler.raw(application_name="app", nonsense="1", geqo="off", jit="off")
     assert [notice.fields["M"] for notice in client.greeting.of_kind("N")] == ["mind the gap"]
     assert client.value("SHOW application_name") == "app - %s:%d" % client.socket.getsockname()
-    assert client.value("SHOW geqo") == "on"
+    assert (client.value("SHOW geqo"), client.value("SHOW jit")) == ("off", "on")
 
 
 def test_keys_of_a_database(start, db):
@@ -332,6 +335,8 @@ def test_logging_switches(start):
     for pattern in patterns:
         pooler.process.wait_for_log(pattern)
     assert " DEBUG " not in pooler.process.log
+    pooler.console("RECONNECT")
+    pooler.console("WAIT_CLOSE")
     pooler.reload(log_connections=0, log_disconnections=0, log_pooler_errors=0, log_stats=0)
     pooler.console("SET verbose = 1")
     make_noise()
@@ -341,21 +346,39 @@ def test_logging_switches(start):
     assert " DEBUG " in quiet and not [pattern for pattern in patterns if pattern in quiet]
 
 
-def test_socket_options(start, db):
-    pooler = start(listen_backlog=77, tcp_keepidle=600, tcp_socket_buffer=50000)
-    pooler.raw().must("SELECT 1")
+def socket_of(keep, pooler, matches):
+    """A copy of one of the pooler's TCP sockets."""
+    fd = next(c.fd for c in psutil.Process(pooler.process.pid).connections() if matches(c))
+    process = os.pidfd_open(pooler.process.pid)
+    copy = ctypes.CDLL(None).syscall(PIDFD_GETFD, process, fd, 0)
+    os.close(process)
+    if copy < 0:
+        pytest.skip("this system does not let a parent look at its child's sockets")
+    return keep(socket.socket(fileno=copy))
 
-    def sockets(*query):
-        return run("ss", "--no-header", "--tcp", "--numeric", "--options", "--memory", *query).stdout
 
-    assert sockets("--listening", f"sport = {pooler.port}").split()[2] == "77"
-    server_port = pooler.show("SERVERS")[0]["local_port"]
-    for port in (pooler.port, server_port):
-        wait_until(lambda: re.search(r"(?s)keepalive,(9|10)min.*rb100000,", sockets(f"sport = {port}")))
+def test_socket_options(start, db, keep):
+    options = {"tcp_keepidle": 600, "tcp_keepintvl": 7, "tcp_keepcnt": 3, "tcp_user_timeout": 90000}
+    pooler = start(listen_backlog=77, tcp_socket_buffer=50000, **options)
 
-    pooler.reload(tcp_keepalive=0)
-    client = pooler.raw()
-    assert "keepalive" not in sockets(f"dport = {client.socket.getsockname()[1]}")
+    def towards(port):
+        return socket_of(keep, pooler, lambda c: c.raddr and c.raddr.port == port)
+
+    client = holding(pooler)
+    for each in (towards(client.socket.getsockname()[1]), towards(db.port)):
+        assert options == {name: each.getsockopt(socket.IPPROTO_TCP, getattr(socket, name.upper()))
+                           for name in options}
+        assert each.getsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE)
+        assert each.getsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF) == 2 * 50000
+    listener = socket_of(keep, pooler, lambda c: c.status == psutil.CONN_LISTEN)
+    info = listener.getsockopt(socket.IPPROTO_TCP, socket.TCP_INFO, 32)
+    assert struct.unpack("28xI", info) == (77,)
+    assert listener.getsockopt(socket.IPPROTO_TCP, socket.TCP_DEFER_ACCEPT)
+
+    pooler.reload(tcp_keepalive=0, tcp_defer_accept=0)
+    assert not listener.getsockopt(socket.IPPROTO_TCP, socket.TCP_DEFER_ACCEPT)
+    later = towards(pooler.raw().socket.getsockname()[1])
+    assert not later.getsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE)
 
 
 def test_listening_addresses(start, db):

@@ -1,10 +1,12 @@
 """Real clients and tools through the pooler."""
 
 import threading
-from contextlib import contextmanager
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 
 import pytest
 
+from tests.eddypool.clients import admin
 from tests.support import wire
 from tests.support.endpoint import PASSWORDS
 from tests.support.wait import wait_until
@@ -46,6 +48,46 @@ def test_a_production_file_under_load(eddypool, db, clients):
             assert [client.read_until().value for client in crowd] == list(map(str, range(clients)))
         peak[0] = max(peak[0], len(db.backends()))
     assert 10 <= peak[0] <= 40
+
+
+@pytest.mark.parametrize("rounds", [3, pytest.param(60, marks=pytest.mark.slow)])
+def test_an_operator_at_work_costs_no_transaction(eddypool, db, rounds):
+    """Meanwhile another database is killed, removed and added under its clients."""
+    db.sql("CREATE TABLE t (n int)")
+    pooler = eddypool(threads=4, default_pool_size=3, databases={"doomed": db.conninfo},
+                      log_connections=0, log_disconnections=0)
+    done = threading.Event()
+
+    def work():
+        commits = 0
+        while not done.is_set():
+            with pooler.raw() as client:
+                for sql in ("BEGIN", "INSERT INTO t VALUES (1)", "COMMIT", "SELECT 1 FROM t LIMIT 1"):
+                    client.must(sql)
+            commits += 1
+        return commits
+
+    def suffer():
+        while not done.is_set():
+            with suppress(wire.Refused, EOFError, ConnectionError), pooler.raw(
+                    database="doomed") as client:
+                client.query("SELECT pg_sleep(0.01)")
+
+    with ThreadPoolExecutor(8) as crowd:
+        jobs = [crowd.submit(job) for job in [work] * 5 + [suffer] * 3]
+        try:
+            console = admin(pooler)
+            for number in range(rounds):
+                for command in ("PAUSE", "SHOW SOCKETS", "RESUME", "RECONNECT", "WAIT_CLOSE",
+                                f"SET default_pool_size = {number % 4 + 1}", "SHOW POOLS",
+                                "KILL doomed", "SHOW STATS", "RESUME doomed", "SHOW SHARING"):
+                    console.must(command)
+                for entry in (None, db.conninfo):
+                    pooler.databases["doomed"] = entry
+                    pooler.reload()
+        finally:
+            done.set()
+    assert sum(job.result() or 0 for job in jobs) == db.value("SELECT count(*) FROM t") > 0
 
 
 def test_dump_and_restore(eddypool, db, cluster, keep, tmp_path):
@@ -101,6 +143,8 @@ def test_passwords_stay_out_of_the_log_and_the_console(eddypool, db):
                       auth_ldap_options=f"ldapserver=localhost ldapbindpasswd={secret}",
                       stats_users="trust_user", verbose=1)
     assert pooler.raw(database="forced").value("SELECT current_user") == "scram_user"
+    assert admin(pooler).query(f"SET auth_ldap_options = ldapbindpasswd={secret}").error
     shown = [pooler.console(f"SHOW {what}", user="trust_user")
              for what in ("DATABASES", "CONFIG", "USERS", "SERVERS")]
+    pooler.process.wait_for_log("pooler error: bad arguments")
     assert secret not in str(shown) + pooler.process.log

@@ -67,11 +67,16 @@ static const char *configured_secret(const struct catalog *catalog, const struct
     return password ? password : login_rules_secret(catalog->config->login, pool->role->name);
 }
 
+static void update_dormancy(struct pool *pool)
+{
+    bool wanted = pool->database->entry != NULL && (pool->clients > 0 || is_forced(pool));
+    eddy__pool_set_dormant(pool->handle, !wanted);
+}
+
 static void note_use(struct pool *pool)
 {
     pool->last_used = pool->database->last_used = eddy_clock_now();
-    bool wanted = pool->database->entry != NULL && (pool->clients > 0 || is_forced(pool));
-    eddy__pool_set_dormant(pool->handle, !wanted);
+    update_dormancy(pool);
 }
 
 static struct pool *obtain_pool(struct catalog *catalog, struct database *database,
@@ -132,7 +137,7 @@ static void configure_database(struct catalog *catalog, struct database *databas
         const char *secret = configured_secret(catalog, pool);
         if (secret != NULL)
             eddy__pool_set_secret(pool->handle, secret);
-        note_use(pool);
+        update_dormancy(pool);
     }
 }
 

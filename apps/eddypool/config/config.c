@@ -43,7 +43,7 @@ void config_release(const struct config *config)
 static eddy_status load_server_tls(struct config *config)
 {
     const struct tls_settings *tls = &config->settings.server_tls;
-    if (tls->sslmode == SSLMODE_DISABLE)
+    if (tls->sslmode == EDDY__TLS_DISABLE)
         return EDDY_OK;
     eddy__tls_options options = {
         .mode = (eddy__tls_mode)tls->sslmode,

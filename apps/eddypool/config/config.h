@@ -7,7 +7,6 @@
 #include <eddy/buffer.h>
 
 #include "config/settings.h"
-#include "net/tls.h"
 
 #include <stdatomic.h>
 

@@ -114,6 +114,14 @@ static bool is_comment(eddy_slice text)
     return eddy_slice_starts(text, ";") || eddy_slice_starts(text, "#");
 }
 
+/* Text pasted from a page may hold one, which looks like a space and separates nothing. */
+static eddy_status refuse_no_break_space(eddy_slice text)
+{
+    if (text.len > 0 && memmem(text.data, text.len, "\xC2\xA0", 2) != NULL)
+        return eddy_fail(EDDY_EINVAL, "a no-break space (U+00A0) stands in place of a space");
+    return EDDY_OK;
+}
+
 static eddy_status read_header(struct reader *reader, eddy_slice line)
 {
     struct spelling spelling = {.typed = eddy_slice_trim(take_until(&line, "]"))};
@@ -145,6 +153,7 @@ static eddy_status read_setting(struct reader *reader, eddy_slice name, eddy_sli
 {
     const struct key *key = NULL;
     EDDY_TRY(key_require(&setting_keys, name, &key));
+    EDDY_TRY(refuse_no_break_space(value));
     if (key->flags & KEY_NO_EFFECT)
         reader->config->given_without_effect[key - setting_keys.keys] = true;
     return value_parse(key, value, reader->config->arena, &reader->config->settings);
@@ -157,6 +166,7 @@ static eddy_status take_pair_value(struct reader *reader, const struct key *key,
     *rest = eddy_slice_trim(*rest);
     if (!eddy_slice_starts(*rest, "'")) {
         *value = take_until(rest, " \t");
+        EDDY_TRY(refuse_no_break_space(*value));
         /* In "host= port=5432" the second word is the next pair. */
         eddy_slice next = *value;
         if (spaced && key_find(&database_keys, take_until(&next, "=")) != NULL && next.len > 0)
@@ -178,6 +188,9 @@ static eddy_status read_pairs(struct reader *reader, const struct key_table *tab
         if (is_comment(rest))
             return eddy_fail(EDDY_EINVAL, "a comment needs a line of its own");
         eddy_slice name = take_until(&rest, "= \t");
+        EDDY_TRY(refuse_no_break_space(name));
+        if (eddy_slice_starts(name, "\"") || eddy_slice_starts(name, "'"))
+            return eddy_fail(EDDY_EINVAL, "quote a single value, not the list of pairs");
         bool paired = take_equals(&rest) && memchr(name.data, ':', name.len) == NULL;
         if (!paired && key == NULL)
             return eddy_fail(EDDY_EINVAL, "expected key=value pairs");
@@ -234,10 +247,12 @@ static eddy_status read_peer(struct reader *reader, eddy_slice name, eddy_slice 
 static eddy_status read_assignment(struct reader *reader, eddy_slice line)
 {
     eddy_slice name = {0};
-    if (line.data[0] != '\'' && line.data[0] != '"')
+    if (line.data[0] != '\'' && line.data[0] != '"') {
         name = take_until(&line, "= \t");
-    else if (!take_quoted(reader, &line, &name))
+        EDDY_TRY(refuse_no_break_space(name));
+    } else if (!take_quoted(reader, &line, &name)) {
         return eddy_fail(EDDY_EINVAL, "the name has no closing quote");
+    }
     if (name.len == 0 || !take_equals(&line))
         return eddy_fail(EDDY_EINVAL, "expected \"name = value\" after \"%.*s\"",
                          EDDY_SLICE_ARGS(eddy_slice_first(name, 64)));

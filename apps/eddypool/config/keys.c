@@ -29,12 +29,12 @@ static const struct choice auth_types[] = {
 };
 
 static const struct choice sslmodes[] = {
-    {"disable", SSLMODE_DISABLE},
-    {"allow", SSLMODE_ALLOW},
-    {"prefer", SSLMODE_PREFER},
-    {"require", SSLMODE_REQUIRE},
-    {"verify-ca", SSLMODE_VERIFY_CA},
-    {"verify-full", SSLMODE_VERIFY_FULL},
+    {"disable", EDDY__TLS_DISABLE},
+    {"allow", EDDY__TLS_ALLOW},
+    {"prefer", EDDY__TLS_PREFER},
+    {"require", EDDY__TLS_REQUIRE},
+    {"verify-ca", EDDY__TLS_VERIFY_CA},
+    {"verify-full", EDDY__TLS_VERIFY_FULL},
     {0},
 };
 
@@ -178,8 +178,9 @@ static const struct key settings[] = {
     KEY(tcp_keepintvl, "0", "Seconds between probes; 0 is the system's", .most = 32767),
     KEY(tcp_socket_buffer, "0", "Bytes of each kernel socket buffer; 0 is the system's"),
     KEY(tcp_user_timeout, "0", "Milliseconds that data may go unacknowledged; 0 is the system's"),
-    KEY(track_extra_parameters, "IntervalStyle", "Every setting follows its client",
-        KEY_FIXED | KEY_NO_EFFECT),
+    KEY(track_extra_parameters, "IntervalStyle",
+        "Start-up parameters that are applied even if ignore_startup_parameters covers them",
+        KEY_FIXED),
     KEY(transaction_timeout, "0", "Close a client whose transaction lasts this long"),
     KEY(unix_socket_dir, "/tmp", "Folder of the Unix socket; `@` first is abstract, empty is none",
         KEY_FIXED),

@@ -7,6 +7,7 @@
 
 #include "base/list.h"
 #include "base/table.h"
+#include "net/tls.h"
 #include "pgpool/session/session.h"
 
 enum auth_type {
@@ -21,15 +22,6 @@ enum auth_type {
     AUTH_PAM,
 };
 
-enum sslmode {
-    SSLMODE_DISABLE,
-    SSLMODE_ALLOW,
-    SSLMODE_PREFER,
-    SSLMODE_REQUIRE,
-    SSLMODE_VERIFY_CA,
-    SSLMODE_VERIFY_FULL,
-};
-
 enum load_balance {
     BALANCE_DISABLE,
     BALANCE_ROUND_ROBIN,
@@ -41,7 +33,7 @@ enum {
 
 /* The client_tls* or the server_tls* keys. */
 struct tls_settings {
-    int sslmode;
+    int sslmode; /* an eddy__tls_mode */
     const char *ca_file, *cert_file, *key_file;
     const char *protocols, *ciphers, *tls13_ciphers;
     const char *dheparams, *ecdhcurve; /* for clients only */

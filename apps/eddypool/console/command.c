@@ -1,6 +1,7 @@
 #include "console/command.h"
 
 #include "base/ascii.h"
+#include "config/value.h"
 #include "console/actions.h"
 #include "console/show.h"
 #include "process/shutdown.h"
@@ -132,12 +133,19 @@ static const struct verb *parse(struct command *command)
     eddy_slice name = eddy_slice_of(take_word(command, &rest, '"'));
     command->argument = take_word(command, &rest, '"');
     for (const struct verb *verb = verbs; verb < verbs + EDDY__COUNT(verbs); verb++) {
-        if (eddy_slice_is_nocase(name, verb->name))
-            return (verb->run != action_set || take_assignment(command, &rest)) && is_at_end(rest)
-                       ? verb
-                       : NULL;
+        if (!eddy_slice_is_nocase(name, verb->name))
+            continue;
+        bool complete = verb->run != action_set || take_assignment(command, &rest);
+        return complete && is_at_end(rest) ? verb : NULL;
     }
     return NULL;
+}
+
+/* Errors are logged, so such a command must not be quoted in one. */
+static bool holds_secret(const struct command *command)
+{
+    const struct key *key = key_find(&setting_keys, eddy_slice_of(command->argument));
+    return key != NULL && (key->flags & KEY_SECRET);
 }
 
 void command_run(void *command)
@@ -150,6 +158,8 @@ void command_run(void *command)
         /* Drivers check a connection with an empty query. */
         eddy__pg_put_empty(&running->reply.out, 'I');
         send_back(running);
+    } else if (verb == NULL && holds_secret(running)) {
+        command_fail(running, "bad arguments");
     } else if (verb == NULL) {
         command_fail_as_invalid(running);
     } else if (!verb->for_anyone && !running->is_admin) {

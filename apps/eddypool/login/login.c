@@ -117,7 +117,7 @@ static void decline_gss_request(struct login *login, bool bytes_follow)
 static void take_startup(struct login *login, const eddy__pg_startup *packet)
 {
     const struct settings *settings = &login->config->settings;
-    if (settings->client_tls.sslmode >= SSLMODE_REQUIRE && offers_tls(login) &&
+    if (settings->client_tls.sslmode >= EDDY__TLS_REQUIRE && offers_tls(login) &&
         !eddy__conn_is_tls(login->conn)) {
         login_refuse(login, "SSL required");
         return;

@@ -11,16 +11,16 @@ static const enum method_kind method_of_auth_type[] = {
 
 static eddy_status load_tls(struct login_rules *rules, const struct tls_settings *tls)
 {
-    if (tls->sslmode == SSLMODE_DISABLE)
+    if (tls->sslmode == EDDY__TLS_DISABLE)
         return EDDY_OK;
     if (tls->cert_file == NULL || tls->key_file == NULL)
         return eddy_fail(EDDY_EINVAL, "to allow TLS connections from clients, client_tls_key_file "
                                       "and client_tls_cert_file must be set");
-    if (tls->sslmode >= SSLMODE_VERIFY_CA && tls->ca_file == NULL)
+    if (tls->sslmode >= EDDY__TLS_VERIFY_CA && tls->ca_file == NULL)
         return eddy_fail(EDDY_EINVAL, "client_tls_sslmode requires client_tls_ca_file");
     eddy__tls_options options = {
         .server = true,
-        .mode = tls->sslmode >= SSLMODE_VERIFY_CA ? EDDY__TLS_VERIFY_CA : EDDY__TLS_REQUIRE,
+        .mode = tls->sslmode >= EDDY__TLS_VERIFY_CA ? EDDY__TLS_VERIFY_CA : EDDY__TLS_REQUIRE,
         .ca_file = tls->ca_file,
         .cert_file = tls->cert_file,
         .key_file = tls->key_file,
@@ -51,7 +51,7 @@ static eddy_status load_method(struct login_rules *rules, const struct settings 
         return load_hba(rules, settings);
     if (settings->auth_type == AUTH_PAM)
         return pam_login_available();
-    if (settings->auth_type == AUTH_CERT && settings->client_tls.sslmode < SSLMODE_VERIFY_CA)
+    if (settings->auth_type == AUTH_CERT && settings->client_tls.sslmode < EDDY__TLS_VERIFY_CA)
         return eddy_fail(EDDY_EINVAL, "auth_type=cert requires client_tls_sslmode=verify-full");
     if (settings->auth_type == AUTH_LDAP) {
         struct words options = {eddy_slice_of(settings->auth_ldap_options), rules->arena, false};
