@@ -19,6 +19,9 @@ VALUES = {
     "app.tenant": ["1", "2"],
     "application_name": ["x", "y"],
     "extra_float_digits": ["-3", "3"],
+    "client_encoding": ["LATIN1", "UTF8"],
+    "standard_conforming_strings": ["off", "on"],
+    "default_transaction_isolation": ["repeatable read", "read committed"],
     "default_transaction_read_only": ["on", "off"],
 }
 PROBE = "TABLE north.state"
@@ -31,11 +34,11 @@ READS = [
     "SELECT secret FROM north.secrets",
     "SELECT count(*), sum(a) FROM public.t",
     "SELECT * FROM public.t ORDER BY a LIMIT 2",
-    "SELECT to_timestamp(1e9), 1 / 3::float8",
+    "SELECT to_timestamp(1e9), 1 / 3::float8, chr(233)",
 ]
 FAILURES = ["SELECT 1 / 0", "SELEC", "SELECT * FROM missing", "SET work_mem = 'plenty'"]
 CONTROL = ["BEGIN", "BEGIN", "COMMIT", "COMMIT", "COMMIT", "ROLLBACK", "SAVEPOINT s",
-           "ROLLBACK TO s", "RELEASE s"]
+           "ROLLBACK TO s", "RELEASE s", "COMMIT AND CHAIN"]
 PINS = [
     "CREATE TEMP TABLE mine (a int)", "CREATE TEMP TABLE brief () ON COMMIT DROP",
     "INSERT INTO mine VALUES (1)", "SELECT count(*) FROM mine", "DROP TABLE mine", "DISCARD TEMP",
@@ -44,7 +47,12 @@ PINS = [
     "SELECT pg_advisory_unlock_all()", "PREPARE p AS SELECT 1", "EXECUTE p", "DEALLOCATE p",
     "DECLARE c CURSOR WITH HOLD FOR SELECT generate_series(1, 9)", "FETCH c", "CLOSE c",
 ]
+RARITIES = ["DISCARD ALL", f"Parse - DISCARD ALL | Run - | Parse - {PROBE} | Run - | Sync",
+            f"Parse s3 {PROBE} | Sync", "EXECUTE s3", "EXECUTE s3"]
 NAMES = ["-", "s1", "s2"]
+# PostgreSQL describes a statement without columns even in a failed transaction, where a server that
+# has yet to be given the statement cannot.
+FAIL_IF_ABORTED = "Parse probe SELECT 1 | Close probe"
 
 
 @pytest.fixture
@@ -69,7 +77,8 @@ class Author:
             f"SET {name} = '{value}'", f"SET {name} = '{value}'", f"SET LOCAL {name} = '{value}'",
             f"SELECT set_config('{name}', '{value}', {self.pick(['false', 'true'])})",
             f"DO $$ BEGIN PERFORM set_config('{name}', '{value}', false); END $$",
-            f"RESET {name}", self.pick(["RESET ALL", "DISCARD ALL"]),
+            self.pick([f"RESET {name}", f"SET {name} TO DEFAULT"]),
+            "RESET ALL",
             self.pick([f"SET ROLE {role}", f"SET LOCAL ROLE {role}", "RESET ROLE"]),
             self.pick([f"SET SESSION AUTHORIZATION {role}", "RESET SESSION AUTHORIZATION"]),
         ])
@@ -88,7 +97,8 @@ class Author:
             (4, lambda: f"Parse - {self.statement()} | Run -"),
             (3, lambda: f"Close {name} | Parse {name} {self.statement()} | Describe {name}"),
             (2, lambda: f"Parse {name} {self.pick(READS)}"), (6, lambda: f"Run {name}"),
-            (1, lambda: f"Describe {name}"), (1, lambda: f"Close {name}"),
+            (1, lambda: f"{FAIL_IF_ABORTED} | Describe {name}"), (1, lambda: f"Close {name}"),
+            (1, lambda: f"Bind p={name}"), (1, lambda: f"Execute p {self.pick('01')}"),
             (1, lambda: "Parse - SELECT set_config($1, $2, false) | "
                         f"Run - {setting} '{self.pick(VALUES[setting])}'"))
 
@@ -103,8 +113,10 @@ class Author:
                           "COPY (SELECT a FROM public.t ORDER BY a) TO STDOUT"])
 
     def request(self):
-        return self.weighted((8, lambda: self.several(self.statement, "; ")), (1, self.copy),
-                             (8, lambda: self.several(self.extended_messages, " | ") + " | Sync"))
+        return self.weighted(
+            (16, lambda: self.several(self.statement, "; ")), (2, self.copy),
+            (16, lambda: self.several(self.extended_messages, " | ") + " | Sync"),
+            (1, lambda: self.pick(RARITIES)))
 
     def login(self):
         names = self.random.sample(list(VALUES)[:-1], self.random.randrange(3))
