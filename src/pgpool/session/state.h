@@ -252,7 +252,7 @@ void eddy__literals_reparse(eddy__session *session, eddy__statement *statement, 
 /* replies.c */
 
 void eddy__loan_listen(eddy__session *session);
-void eddy__loan_request_ended(void *session, eddy__pg_request request, eddy__pg_outcome outcome);
+void eddy__loan_request_ended(void *arg, eddy__pg_request request, eddy__pg_outcome outcome);
 
 /* follow.c */
 
@@ -263,10 +263,10 @@ eddy__progress eddy__follow_start(eddy__session *session, eddy_slice sql,
 void eddy__follow_put_query(eddy__session *session, const eddy__effects *effects, eddy_slice sql);
 /* After the next statement of a Query, or the one of an Execute, has succeeded. */
 void eddy__follow_completed(eddy__session *session, const eddy__effects *effects, bool in_query);
-void eddy__follow_parameter(eddy__session *session, const char *name);
+void eddy__follow_parameter(eddy__session *session, const char *reported);
 bool eddy__effects_need_restore(const eddy__effects *effects);
-void eddy__follow_portal_bound(eddy__loan *loan, eddy_slice portal, eddy__statement *statement);
-eddy__statement *eddy__follow_portal(const eddy__loan *loan, eddy_slice portal);
+void eddy__follow_portal_bound(eddy__loan *loan, eddy_slice name, eddy__statement *statement);
+eddy__statement *eddy__follow_portal(const eddy__loan *loan, eddy_slice name);
 void eddy__follow_forget_portals(eddy__loan *loan);
 
 /* loan.c */
