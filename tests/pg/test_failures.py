@@ -168,7 +168,7 @@ def test_a_deadline_leaves_no_transaction_open(db, service):
 
 def test_a_silent_connection_is_replaced(db, relay, service):
     network = relay(db)
-    app = service(network, network.url + "?connect_timeout=1", POOL=1, QUERY_TIMEOUT="300ms")
+    app = service(network, POOL=1, QUERY_TIMEOUT="300ms")
     app.wait_until_idle()
     network.silence()
     assert app.ask("/db") == "EDDY_ETIMEDOUT"

@@ -182,15 +182,14 @@ static void a_batch_is_atomic(eddy_pg *db)
 
 static void statements_are_cached_and_bounded(eddy_pg *db)
 {
-    const char *count = "SELECT count(*) BETWEEN $1 AND $2 FROM pg_prepared_statements";
     for (int i = 0; i < 20; i++)
-        OK(RUN(db, "SELECT $1", i));
-    SAME(VALUE(db, count, 0, 10), "t");
+        OK(RUN(db, "SELECT $1 AS again", i));
+    SAME(VALUE(db, "SELECT count(*) <= 1 FROM pg_prepared_statements WHERE statement ~ 'again$'"), "t");
     for (int i = 0; i < 600; i++) {
         const char *number = eddy_arena_printf(eddy_task_arena(), "%d", i % 400);
         SAME(VALUE(db, eddy_arena_printf(eddy_task_arena(), "SELECT %s", number)), number);
     }
-    SAME(VALUE(db, count, 0, 300), "t");
+    SAME(VALUE(db, "SELECT count(*) <= 300 FROM pg_prepared_statements"), "t");
 }
 
 static void a_schema_change_is_survived(eddy_pg *db)

@@ -257,7 +257,7 @@ def test_unknown_paths_and_methods(api):
     api.call("GET /metrics", expect=404)
     allowed = api.call("PUT /api/tasks/1", expect=405).headers["Allow"]
     assert set(allowed.split(", ")) == {"GET", "HEAD", "PATCH", "DELETE"}
-    assert api.admin.get("/api/tasks").status == 404
+    assert api.admin.get("/api/tasks", {"Host": "localhost"}).status == 404
     assert api.get("/openapi.json").json == OPENAPI
 
 
