@@ -247,7 +247,7 @@ static eddy_status take_reply(struct exchange *exchange, eddy_arena *arena, eddy
 }
 
 static eddy_status run_job(eddy_workers *workers, const char *name, eddy_slice input,
-                             eddy_arena *arena, eddy_slice *output)
+                           eddy_arena *arena, eddy_slice *output)
 {
     *output = (eddy_slice){0};
     const eddy_worker_job *jobs = eddy__worker_jobs();

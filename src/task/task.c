@@ -22,7 +22,7 @@ static _Thread_local struct scheduler {
     eddy__deferred dispatch;
     eddy__alarm next_pass;
     eddy__spares spare_tasks, spare_fibers;
-} scheduler;
+} scheduler __attribute__((tls_model("initial-exec")));
 
 static void destroy_task(eddy__link *link)
 {
@@ -149,7 +149,8 @@ static void retire(eddy_task *task)
         eddy_loop_stop(scheduler.loop);
 }
 
-static void resume(eddy_task *task)
+/* Inline, as is the round, so that between two tasks there is no return to mispredict. */
+EDDY__INLINE void resume(eddy_task *task)
 {
     eddy_task *resumer = scheduler.current;
     eddy__error_slot *resumer_error = eddy__error_use(&task->error);
@@ -192,7 +193,7 @@ static bool slice_is_over(unsigned round)
 }
 
 /* A round runs the tasks that were ready when it began. */
-static void run_round(void)
+EDDY__INLINE void run_round(void)
 {
     const eddy__link *last = eddy__list_last(&scheduler.ready);
     for (eddy__link *link = NULL; link != last;) {
@@ -509,7 +510,7 @@ eddy__task_info eddy__task_describe(const eddy_task *task)
         .context = &task->context,
         .stack_low = fiber ? fiber->low : NULL,
         .stack_high = fiber ? fiber->low + fiber->size : NULL,
-        .frame = task->awaited ? eddy__fiber_frame(fiber) : NULL,
+        .frame = task->awaited ? fiber->context.frame : NULL,
     };
 }
 
