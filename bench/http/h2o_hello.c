@@ -36,7 +36,8 @@ int main(void)
     h2o_config_init(&config);
     config.http1.req_timeout = 72000;
     h2o_hostconf_t *host = h2o_config_register_host(&config, h2o_iovec_init("*", 1), UINT16_MAX);
-    h2o_create_handler(h2o_config_register_path(host, "/", 0), sizeof(h2o_handler_t))->on_req = hello;
+    h2o_create_handler(h2o_config_register_path(host, "/", 0), sizeof(h2o_handler_t))->on_req =
+        hello;
     h2o_context_init(&context, h2o_evloop_create(), &config);
     acceptor.hosts = config.hosts;
 

@@ -28,7 +28,8 @@ typedef eddy_status (*eddy_handler)(eddy_request *request, void *arg);
 typedef struct {
     size_t body_limit;          /* 1 MiB. A larger body gets 413. */
     eddy_duration body_timeout; /* for the whole request to arrive; REQUEST_TIMEOUT, 30 s */
-    /* The task's deadline, or EDDY_NEVER. By default 60 s, which is lifted once a stream begins. */
+    /* The task's deadline, or EDDY_NEVER. By default 30 s more than `body_timeout`, and none once a
+     * stream begins. */
     eddy_duration timeout;
     /* Handlers of this route at once on each loop; more get 503, after the middleware. No limit. */
     uint32_t max_in_flight;

@@ -368,7 +368,7 @@ void eddy__connection_open(eddy__http_worker *worker, eddy__conn *conn, const ed
 
 void eddy__connection_drain(eddy__connection *connection)
 {
-    if (connection->phase == EDDY__PHASE_IDLE)
+    if (connection->phase == EDDY__PHASE_IDLE || connection->phase == EDDY__PHASE_SKIPPING)
         connection->deadline = connection->since + drain_grace;
     else if (connection->request != NULL && connection->request->output.has_events)
         eddy_task_cancel(connection->request->task);
@@ -383,7 +383,8 @@ void eddy__connection_drop(eddy__connection *connection)
 
 void eddy__connection_want_body(eddy__connection *connection)
 {
-    advance(connection);
+    if (connection->paused)
+        advance(connection);
 }
 
 void eddy__connection_allow_time(eddy__connection *connection, eddy_duration timeout)

@@ -8,7 +8,8 @@ enum {
     SERIES_LIMIT = 20000, /* labels come from the routes, never from clients */
 };
 
-static const eddy_duration default_timeout = EDDY_SECONDS(60);
+/* By default a handler has this long on top of the time that its request may take to arrive. */
+static const eddy_duration working_time = EDDY_SECONDS(30);
 
 static eddy_metric requests_total = {EDDY_COUNTER, "http_requests_total", "Requests answered.",
                                      .labels = {"method", "route", "status"},
@@ -284,7 +285,9 @@ static eddy_instant deadline_of(const eddy_request *request)
     if (options->timeout == EDDY_NEVER ||
         (options->timeout == 0 && options->body_timeout == EDDY_NEVER))
         return EDDY_NEVER;
-    return request->started + (options->timeout ?: default_timeout + options->body_timeout);
+    eddy_duration arrival =
+        options->body_timeout ?: request->worker->server->limits.request_timeout;
+    return request->started + (options->timeout ?: arrival + working_time);
 }
 
 void eddy__request_run(eddy_request *request)

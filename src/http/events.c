@@ -47,16 +47,6 @@ static eddy_status open_events(eddy_request *request)
     return EDDY_OK;
 }
 
-static eddy_status add_field(eddy_buffer *text, const char *name, const char *value)
-{
-    if (value == NULL)
-        return EDDY_OK;
-    if (strpbrk(value, "\r\n") != NULL)
-        return eddy_fail(EDDY_EINVAL, "the field \"%s\" of an event holds a line break", name);
-    eddy_buffer_printf(text, "%s: %s\n", name, value);
-    return EDDY_OK;
-}
-
 /* CR, LF and CRLF each end a line for the client, so each must begin a new field. */
 static void add_data(eddy_buffer *text, eddy_slice data)
 {
@@ -71,18 +61,26 @@ static void add_data(eddy_buffer *text, eddy_slice data)
     eddy_buffer_append_text(text, "\n\n");
 }
 
-static eddy_status encode(eddy_buffer *text, const eddy_event *event)
+static void encode(eddy_buffer *text, const eddy_event *event)
 {
-    EDDY_TRY(add_field(text, "event", event->name));
-    EDDY_TRY(add_field(text, "id", event->id));
+    if (event->name != NULL)
+        eddy_buffer_printf(text, "event: %s\n", event->name);
+    if (event->id != NULL)
+        eddy_buffer_printf(text, "id: %s\n", event->id);
     if (event->retry > 0)
         eddy_buffer_printf(text, "retry: %lld\n", (long long)(event->retry / EDDY_MILLISECONDS(1)));
     add_data(text, event->data);
-    return EDDY_OK;
+}
+
+static bool breaks_line(const char *text)
+{
+    return text != NULL && strpbrk(text, "\r\n") != NULL;
 }
 
 eddy_status eddy_reply_event(eddy_request *request, const eddy_event *event)
 {
+    if (event != NULL && (breaks_line(event->name) || breaks_line(event->id)))
+        return eddy_fail(EDDY_EINVAL, "the name or id of an event holds a line break");
     if (!request->output.has_events)
         EDDY_TRY(open_events(request));
     if (event == NULL)
@@ -90,9 +88,8 @@ eddy_status eddy_reply_event(eddy_request *request, const eddy_event *event)
     /* An event is appended whole, so neither a comment nor another task's event can split it. */
     EDDY_TRY(eddy__stream_write(request, (eddy_slice){0}));
     eddy_buffer text = {0};
-    eddy_status status = encode(&text, event);
-    if (status == EDDY_OK)
-        eddy__stream_append(request, eddy_buffer_slice(&text));
+    encode(&text, event);
+    eddy__stream_append(request, eddy_buffer_slice(&text));
     eddy_buffer_free(&text);
-    return status;
+    return EDDY_OK;
 }

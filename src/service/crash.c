@@ -7,61 +7,51 @@
 #include "service/log.h"
 #include "service/service.h"
 
-#include <execinfo.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 #include <unistd.h>
 
 enum {
-    DEPTH_LIMIT = 64,
-    PATIENCE_SECONDS = 20,
+    PATIENCE_SECONDS = 20
 };
 
 static const int fatal_signals[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGABRT};
 static struct sigaction earlier_actions[NSIG];
 
-static struct {
-    void *addresses[DEPTH_LIMIT];
-    char texts[DEPTH_LIMIT][256];
-    const char *frames[DEPTH_LIMIT];
-    int depth;
-} stack;
-
 static void *name_frames(void *arg)
 {
-    eddy__symbols *symbols = eddy__symbols_new(eddy_arena_new());
-    for (int i = 0; i < stack.depth; i++) {
-        const eddy__frame *frame = eddy__symbols_find(symbols, (uintptr_t)stack.addresses[i] - 1);
-        snprintf(stack.texts[i], sizeof(stack.texts[i]), "%s (%s:%d)", frame->function, frame->file,
-                 frame->line);
-        stack.frames[i] = stack.texts[i];
-    }
-    return arg;
+    const eddy__stack *stack = arg;
+    eddy_arena *arena = eddy_arena_new();
+    eddy_buffer text = {0};
+    eddy__stack_write(stack, eddy__symbols_new(arena), "\n", &text);
+    return (void *)eddy_buffer_text(&text);
 }
 
-static void report(int number, const siginfo_t *info)
+static void report(int number, const siginfo_t *info, const void *context)
 {
     char message[128];
     snprintf(message, sizeof(message), info->si_code > 0 ? "crashed: %s at %p" : "crashed: %s",
              sigdescr_np(number), info->si_addr);
     eddy__log_flush();
-    eddy__log_last_words(message, NULL, 0);
-    stack.depth = backtrace(stack.addresses, DEPTH_LIMIT);
+    eddy__log_last_words(message, NULL);
+    eddy__stack stack;
+    eddy__stack_of_signal(&stack, context);
     /* Reading debug information takes more stack than a signal handler has. */
     pthread_t thread;
-    if (pthread_create(&thread, NULL, name_frames, NULL) == 0 && pthread_join(thread, NULL) == 0)
-        eddy__log_last_words("stack of the crash", stack.frames, (size_t)stack.depth);
+    void *frames;
+    if (pthread_create(&thread, NULL, name_frames, &stack) == 0 &&
+        pthread_join(thread, &frames) == 0)
+        eddy__log_last_words("stack of the crash", frames);
 }
 
 static void on_fatal_signal(int number, siginfo_t *info, void *context)
 {
-    (void)context;
     static _Atomic pid_t reporter;
     pid_t first = 0;
     if (atomic_compare_exchange_strong(&reporter, &first, gettid())) {
         alarm(PATIENCE_SECONDS);
-        report(number, info);
+        report(number, info, context);
     } else if (first != gettid()) {
         sleep(PATIENCE_SECONDS);
     }

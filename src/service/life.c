@@ -138,6 +138,7 @@ static eddy_status prepare(eddy_service *service)
     life.shutdown_timer = eddy_timer_new(loop, give_up, "the shutdown took too long");
     EDDY_TRY(eddy_signal_new(loop, SIGTERM, on_signal, NULL, &life.signals[0]));
     EDDY_TRY(eddy_signal_new(loop, SIGINT, on_signal, NULL, &life.signals[1]));
+    eddy__service_hold_signals(false);
     if (service->inherited.link == 0) {
         eddy_timer_start(life.admin_timer, quick_start, 0);
     } else {
@@ -168,12 +169,12 @@ static void open_for_business(eddy_service *service)
     eddy__listener_start(listener, service->threads, eddy__http_accept, NULL);
     accept_admin(service);
     eddy__peers_serve(service);
-    if (service->inherited.link != 0)
-        send(service->inherited.link, &(char){EDDY__LINK_READY}, 1, MSG_NOSIGNAL);
     eddy_log(EDDY_LOG_INFO, "listening on %s://%s (THREADS=%u, %s)",
              service->public.server.tls ? "https" : "http",
              eddy__address_text(eddy__listener_address(listener)).text,
              eddy_threads_count(service->threads), eddy_loop_backend(service->main_loop));
+    if (service->inherited.link != 0)
+        send(service->inherited.link, &(char){EDDY__LINK_READY}, 1, MSG_NOSIGNAL);
 }
 
 /* Clients in the backlog would be reset by the close, so they are served too. */

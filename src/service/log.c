@@ -15,6 +15,7 @@ enum {
 static eddy__log_writer *writer;
 static bool as_text;
 static pid_t own_pid;
+static eddy_buffer last_words;
 
 /* Control characters would let a client's text forge a line, or drive the terminal. */
 static void append_printable(eddy_buffer *out, eddy_slice text)
@@ -116,21 +117,26 @@ void eddy__log_access(eddy_request *request, const eddy__http_outcome *outcome)
     queue_line(&line);
 }
 
-static eddy_buffer last_words;
+static void add_stack(eddy_json *line, eddy_slice frames)
+{
+    if (!as_text)
+        eddy_json_array(line, "stack");
+    for (eddy_slice frame; eddy_slice_split(&frames, '\n', &frame);) {
+        if (as_text)
+            eddy_buffer_printf(line->out, "\n    at %.*s", EDDY_SLICE_ARGS(frame));
+        else
+            eddy_json_slice(line, NULL, frame);
+    }
+    if (!as_text)
+        eddy_json_end_array(line);
+}
 
-void eddy__log_last_words(const char *message, const char *const *stack, size_t depth)
+void eddy__log_last_words(const char *message, const char *frames)
 {
     last_words.len = 0;
     eddy_json line = begin_line(&last_words, EDDY_LOG_FATAL, eddy_slice_of(message));
-    if (as_text) {
-        for (size_t i = 0; i < depth; i++)
-            eddy_buffer_printf(&last_words, "\n    at %s", stack[i]);
-    } else if (depth > 0) {
-        eddy_json_array(&line, "stack");
-        for (size_t i = 0; i < depth; i++)
-            eddy_json_text(&line, NULL, stack[i]);
-        eddy_json_end_array(&line);
-    }
+    if (frames != NULL)
+        add_stack(&line, eddy_slice_trim(eddy_slice_of(frames)));
     end_line(&line);
     (void)!write(STDERR_FILENO, last_words.data, last_words.len);
 }

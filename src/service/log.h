@@ -15,8 +15,8 @@ void eddy__log_flush(void);
 /* An eddy__http_server's `answered`. */
 void eddy__log_access(eddy_request *request, const eddy__http_outcome *outcome);
 
-/* Writes a fatal line at once, past the queue. It allocates nothing unless the line is very long.
- */
-void eddy__log_last_words(const char *message, const char *const *stack, size_t depth);
+/* Writes a fatal entry at once, past the queue and without allocating. `frames` has one on each
+ * line, and may be NULL. */
+void eddy__log_last_words(const char *message, const char *frames);
 
 #endif

@@ -11,6 +11,7 @@
 #include "service/supervisor.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -184,9 +185,21 @@ static int open_and_run(eddy_service *service)
     return serve_observed(service);
 }
 
+void eddy__service_hold_signals(bool hold)
+{
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGTERM);
+    sigaddset(&signals, SIGINT);
+    sigaddset(&signals, SIGHUP);
+    pthread_sigmask(hold ? SIG_BLOCK : SIG_UNBLOCK, &signals, NULL);
+}
+
 int eddy_service_run(eddy_service *service)
 {
+    eddy__service_hold_signals(true);
     int code = open_and_run(service);
+    eddy__service_hold_signals(false);
     free_service(service);
     return code;
 }

@@ -58,6 +58,9 @@ int eddy__service_serve(eddy_service *service);
 /* In service.c. */
 void eddy__port_close(eddy__port *port);
 
+/* Signals to stop are held back from before the ports open until somebody watches for them. */
+void eddy__service_hold_signals(bool hold);
+
 /* In components.c, for the main loop's task. Both wait, and log what fails. */
 EDDY_MUST_CHECK eddy_status eddy__components_start(eddy_service *service);
 EDDY_MUST_CHECK eddy_status eddy__components_stop(eddy_service *service);

@@ -144,8 +144,7 @@ static void wake_slots(void *supervisor)
 /* Waits for a signal or a word from a child. False once `until` has passed. */
 static bool await_change(struct supervisor *supervisor, eddy_instant until)
 {
-    if (until != EDDY_NEVER)
-        eddy__task_set_deadline(eddy_task_current(), until);
+    eddy__task_set_deadline(eddy_task_current(), until);
     eddy_status status = eddy__task_park_in(&supervisor->waiting, "a change", NULL);
     eddy_task_restore_deadline(EDDY_NEVER);
     return status == EDDY_OK;
@@ -220,7 +219,7 @@ static struct child *replace(const struct slot *slot, struct child *old)
     struct child *successor = launch(slot);
     if (successor != NULL)
         dismiss(old, true);
-    else
+    else if (!supervisor->stopping)
         eddy_log(EDDY_LOG_ERROR, "a new process did not start, so the old ones carry on");
     if (supervisor->again)
         supervisor->turn = 0;
@@ -296,6 +295,7 @@ static eddy_status watch_signals(struct supervisor *supervisor)
         EDDY_TRY(eddy_signal_new(eddy_loop_current(), numbers[i], on_signal, supervisor, &signal));
         eddy_task_defer(free_signal, signal);
     }
+    eddy__service_hold_signals(false);
     return EDDY_OK;
 }
 

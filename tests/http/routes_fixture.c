@@ -244,9 +244,9 @@ static void add_guarded_routes(eddy_router *router, eddy_jwt *jwt, eddy_limiter 
     eddy_router *api = eddy_router_group(router, "/api", NULL);
     eddy_router_add_security_headers(api, NULL);
     eddy_router_require_jwt(api, jwt);
-    eddy_router_allow_cors(api, &(eddy_cors_options){EDDY_ARGV("https://app.example"),
-                                                     .expose_headers = "Location",
-                                                     .credentials = true});
+    eddy_router_allow_cors(api,
+                           &(eddy_cors_options){EDDY_ARGV("https://app.example"),
+                                                .expose_headers = "Location", .credentials = true});
     eddy_route(api, "GET /me", describe, NULL);
     eddy_route_with(api, "PUT /me", echo, NULL, &(eddy_route_options){.body_limit = 10});
 

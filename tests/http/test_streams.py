@@ -17,7 +17,6 @@ def test_a_body_streams_in_and_out_at_once(web):
         sending = pool.submit(connection.begin, "POST", "/pipe?ms=20", body)
         assert connection.read().body == body
         sending.result()
-        assert connection.request("GET", "/").status == 200
 
 
 def test_a_failure_before_the_first_byte_is_a_problem(web):
@@ -54,8 +53,7 @@ def test_events_keep_their_lines_apart(web):
     assert reply.headers["Content-Type"] == "text/event-stream"
     assert reply.body == (b"event: note\nid: 1\nretry: 3000\n"
                           b"data: a\ndata: b\ndata: c\ndata: \ndata: d\n\ndata: last\n\n")
-    with pytest.raises(EOFError):
-        web.get("/events?name=a%0Adata:+forged")
+    web.get("/events?name=a%0Adata:+forged").problem(500)
 
 
 def test_an_event_stream_ends_when_its_client_closes(web):

@@ -112,7 +112,8 @@ int main(int argc, char **argv)
                      &(eddy_service_hooks){"first", start, start_loop, NULL, drain_loop, stop},
                      "first");
     eddy_service_add(
-        service, &(eddy_service_hooks){"second", start_as_told, start_loop, ready, drain_loop, stop},
+        service,
+        &(eddy_service_hooks){"second", start_as_told, start_loop, ready, drain_loop, stop},
         "second");
     eddy_router *router = eddy_service_router(service);
     eddy_route(router, "GET /", who, NULL);

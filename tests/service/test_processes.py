@@ -61,9 +61,10 @@ def test_sighup_replaces_the_processes_and_loses_no_request(serve, requests_per_
         service.process.signal(signal.SIGHUP)
         service.process.wait_for_log("all processes are replaced")
     assert all(map(is_gone, old)) and load.answers[-1] not in old
-    life = [line["message"].split()[0] for line in service.log()
-            if re.match("listening|stopped", line["message"])]
-    assert life[2:] == ["listening", "stopped"] * 2
+    wait_for_starts(service, 4)
+    life = sorted((line["time"], line["message"].split()[0]) for line in service.log()
+                  if re.match("listening|stopped", line["message"]))
+    assert [event for _, event in life[2:]] == ["listening", "stopped"] * 2
 
 
 def test_sighup_runs_the_new_program_and_keeps_the_old_if_that_fails(launch, tmp_path):

@@ -49,7 +49,7 @@ def test_requests_that_waited_too_long_are_shed_and_the_rest_served(serve):
 
 
 def test_one_stall_sheds_nothing(serve):
-    service = serve(MAX_LOOP_DELAY="200ms")
+    service = serve(MAX_LOOP_DELAY="600ms")
     with service.connect() as first, service.connect() as second:
-        first.begin("GET", "/do/block?n=400")
+        first.begin("GET", "/do/block?n=800")
         assert second.request("GET", "/").status == first.read().status == 200

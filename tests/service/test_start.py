@@ -3,6 +3,7 @@
 import json
 import os
 import pwd
+import re
 import signal
 import subprocess
 from collections import Counter
@@ -142,8 +143,9 @@ def test_a_terminal_gets_text_without_control_characters(keep):
 
 def test_a_blocked_log_drops_lines_and_never_blocks_a_loop():
     port = Port(free_port())
+    settings = {"PORT": port.number, "MAX_LOOP_DELAY": 0, "STALL_THRESHOLD": "1h"}
     with subprocess.Popen(paths.program("service_life_fixture"), stderr=subprocess.PIPE,
-                          env=environment({"PORT": port.number, "MAX_LOOP_DELAY": 0})) as process:
+                          env=environment(settings)) as process:
         try:
             wait_until(lambda: is_listening(port.number))
             assert port.get("/do/log?n=6000&text=" + "x" * 1900).status == 200
@@ -170,7 +172,7 @@ def test_a_crash_is_logged_with_its_stack_and_request(serve, action, number, fun
         service.get(f"/do/{action}", {"X-Request-Id": "r1"})
     # A trap is SIGILL on x86-64 and SIGTRAP on AArch64.
     assert -service.process.wait(expect=None) in (number, signal.SIGTRAP)
-    first, last = map(json.loads, service.process.log.splitlines()[-2:])
+    first, last = map(json.loads, re.findall('.*"fatal".*', service.process.log))
     assert first["message"].startswith("crashed: ")
-    assert (last["level"], last["route"], last["request_id"]) == ("fatal", "/do/:action", "r1")
+    assert (last["route"], last["request_id"]) == ("/do/:action", "r1")
     assert any(frame.startswith(function) for frame in last["stack"])

@@ -127,7 +127,8 @@ class Service(Port):
         super().__init__(settings.get("PORT") or free_port())
         self.admin = Port(free_port())
         self.process = Process(*command, env={"PORT": self.number, "ADMIN_PORT": self.admin.number,
-                                              "THREADS": 1, "MAX_LOOP_DELAY": 0, **settings})
+                                              "THREADS": 1, "MAX_LOOP_DELAY": 0,
+                                              "STALL_THRESHOLD": "1h", **settings})
 
     def started(self) -> "Service":
         self.process.wait_for_log("listening on")
