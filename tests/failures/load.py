@@ -17,6 +17,7 @@ from tests.support.wait import wait_until
 
 # No unique index, so that a write that was replayed shows.
 LEDGER = "CREATE TABLE ledger (token int)"
+_TOKENS = itertools.count()
 
 
 class Load:
@@ -27,7 +28,6 @@ class Load:
         self.errors: list[dict[str, str]] = []
         self.wrong_answers: list[wire.Reply] = []
         self._endpoint = endpoint
-        self._tokens = itertools.count()
         self._stopping = threading.Event()
         self._threads = [threading.Thread(target=self._work, daemon=True) for _ in range(clients)]
         for thread in self._threads:
@@ -73,7 +73,7 @@ class Load:
                 pass
 
     def _round(self, client: wire.Client) -> bool:
-        token = next(self._tokens)
+        token = next(_TOKENS)
         insert = f"INSERT INTO ledger VALUES ({token})"
         if not all(self._send(client, sql) for sql in
                    ([insert] if token % 2 else ["BEGIN", insert, "COMMIT"])):

@@ -70,7 +70,7 @@ bool eddy__caps_claim_locked(eddy__source *source)
     for (; source->claimed < EDDY__CAP_COUNT; source->claimed++) {
         eddy__quota *quota = source->pool->caps[source->claimed];
         if (!has_room(quota)) {
-            if (!eddy__link_is_listed(&source->starved_link))
+            if (!atomic_exchange(&source->starved, true))
                 eddy__list_append(&quota->starved, &source->starved_link);
             publish_need(quota);
             return false;
@@ -89,12 +89,18 @@ bool eddy__caps_have_room_locked(const eddy__source *source)
     return true;
 }
 
+static void stop_starving(eddy__source *source)
+{
+    eddy__link_remove(&source->starved_link);
+    source->starved = false;
+}
+
 static void share_out(eddy__quota *quota)
 {
     while (has_room(quota) && !eddy__list_is_empty(&quota->starved)) {
         uint32_t starved;
         eddy__source *poorest = find_poorest(quota, &starved);
-        eddy__link_remove(&poorest->starved_link);
+        stop_starving(poorest);
         if (eddy__caps_claim_locked(poorest)) {
             EDDY__EACH_SHELF(poorest, shelf)
                 eddy__shelf_poke_locked(shelf);
@@ -137,7 +143,7 @@ void eddy__caps_review_claim(eddy__source *source)
         unsigned claimed = source->claimed;
         source->claimed = 0;
         source->claiming = false;
-        eddy__link_remove(&source->starved_link);
+        stop_starving(source);
         for (unsigned i = 0; i < EDDY__CAP_COUNT; i++) {
             source->pool->caps[i]->used -= i < claimed;
             share_out(source->pool->caps[i]);

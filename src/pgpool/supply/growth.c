@@ -89,7 +89,8 @@ static void open_for_waiters(eddy__shelf *shelf, uint32_t spare)
 {
     eddy__source *source = shelf->source;
     uint64_t limit = size_limit(shelf, eddy__shelf_first_waiter(shelf));
-    while (source->sized < limit && total_shortfall(source) > spare + source->opening) {
+    while (source->sized < limit && !source->starved &&
+           total_shortfall(source) > spare + source->opening) {
         eddy__supply_lock();
         uint32_t sized = source->sized;
         bool needed = sized < limit && total_shortfall(source) > spare + source->opening;

@@ -77,6 +77,7 @@ typedef struct {
     _Atomic uint32_t opening;
     _Atomic uint32_t live; /* logged in, and neither pinned nor closing */
     _Atomic bool claiming;
+    _Atomic bool starved;     /* it waits for a place, and is poked when it has one */
     _Atomic bool refused;     /* its last login was */
     _Atomic bool was_evicted; /* its last close made room for another pool */
     _Atomic unsigned greeting_version;
