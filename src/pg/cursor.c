@@ -40,9 +40,7 @@ static eddy_status start(eddy_pg_cursor *cursor, const eddy_sql *sql)
     EDDY_TRY(eddy__pg_call_put(&cursor->call, sql, 1));
     EDDY_TRY(eddy__pg_call_next(&cursor->call, &message));
     eddy_slice columns = message.type == 'T' ? message.body : EDDY_LITERAL("\0\0");
-    EDDY_TRY(eddy__pg_shape_new(cursor->arena, columns, &cursor->shape));
-    cursor->shape->value_arena = cursor->row_arena;
-    return EDDY_OK;
+    return eddy__pg_shape_of(cursor->arena, columns, &cursor->shape);
 }
 
 static eddy_status open_cursor(eddy_pg *db, const eddy_sql *sql, eddy_pg_cursor **opened)
@@ -77,7 +75,7 @@ static eddy_status read_row(eddy_pg_cursor *cursor, const eddy_pg_row **row)
     eddy_slice body;
     EDDY_TRY(eddy__pg_call_pull(&cursor->call, 'D', &body));
     eddy_arena_reset(cursor->row_arena);
-    eddy_status status = eddy__pg_row_new(cursor->shape, body, row);
+    eddy_status status = eddy__pg_row_new(cursor->row_arena, cursor->shape, body, row);
     return status == EDDY_OK ? status : eddy__pg_call_end(&cursor->call, status);
 }
 

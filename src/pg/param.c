@@ -9,6 +9,9 @@
 #include <math.h>
 #include <time.h>
 
+#define START_OF_YEAR_1 INT64_C(-62135596800000000)
+#define START_OF_YEAR_10000 INT64_C(253402300800000000)
+
 enum {
     MAX_MESSAGE = (1 << 30) - 1, /* PostgreSQL's */
 };
@@ -63,7 +66,11 @@ static void append_time(eddy_buffer *out, const eddy_pg_param *param)
         eddy_buffer_append_text(out, time < 0 ? "-infinity" : "infinity");
         return;
     }
-    /* Not RFC 3339: PostgreSQL has no year 0, and takes no sign before a year. */
+    if (time >= START_OF_YEAR_1 && time < START_OF_YEAR_10000) {
+        eddy_buffer_append_timestamp(out, time, 6);
+        return;
+    }
+    /* PostgreSQL has no year 0, and takes no sign before a year. */
     int fraction = (int)((time % 1000000 + 1000000) % 1000000);
     struct tm at;
     gmtime_r(&(time_t){time / 1000000 - (time % 1000000 < 0)}, &at);

@@ -37,10 +37,10 @@ static eddy_status gather(eddy__pg_call *call, const struct gathering *wanted)
                 return eddy_fail(EDDY_ELIMIT, "the result is over %zu bytes: use eddy_pg_stream()",
                                  limit);
             const eddy_pg_row *row;
-            EDDY_TRY(eddy__pg_row_new(shape, message.body, &row));
+            EDDY_TRY(eddy__pg_row_new(eddy_task_arena(), shape, message.body, &row));
             eddy__pg_row_list_add(&list, row);
         } else if (message.type == 'T' && wanted->max_rows > 0) {
-            EDDY_TRY(eddy__pg_shape_new(eddy_task_arena(), message.body, &shape));
+            EDDY_TRY(eddy__pg_shape_of(eddy_task_arena(), message.body, &shape));
         } else if (message.type == 'C' || message.type == 'I') {
             if (wanted->results != NULL && completed < wanted->count)
                 wanted->results[completed++] =

@@ -9,7 +9,6 @@
 /* The columns that the rows of a result have in common. */
 typedef struct {
     eddy_arena *arena;              /* holds the shape */
-    eddy_arena *value_arena;        /* holds the rows and what is decoded from them */
     struct eddy__pg_layout *layout; /* of a row as JSON, once one has been written */
     size_t count;
     eddy__pg_column columns[];
@@ -17,15 +16,16 @@ typedef struct {
 
 struct eddy_pg_row {
     eddy__pg_shape *shape;
+    eddy_arena *arena;   /* holds the row, and what is decoded from it */
     eddy_slice values[]; /* each with a NUL behind it; NULL `data` for NULL */
 };
 
-/* These copy the body of a RowDescription or DataRow. EDDY_EPROTOCOL: it is malformed, or a row
- * came without a shape. */
-EDDY_MUST_CHECK eddy_status eddy__pg_shape_new(eddy_arena *arena, eddy_slice body,
-                                               eddy__pg_shape **shape);
-EDDY_MUST_CHECK eddy_status eddy__pg_row_new(eddy__pg_shape *shape, eddy_slice body,
-                                             const eddy_pg_row **row);
+/* These read the body of a RowDescription or DataRow into something that lasts at least as long as
+ * `arena`. EDDY_EPROTOCOL: it is malformed, or a row came without a shape. */
+EDDY_MUST_CHECK eddy_status eddy__pg_shape_of(eddy_arena *arena, eddy_slice body,
+                                              eddy__pg_shape **shape);
+EDDY_MUST_CHECK eddy_status eddy__pg_row_new(eddy_arena *arena, eddy__pg_shape *shape,
+                                             eddy_slice body, const eddy_pg_row **row);
 
 /* Rows as they are gathered. Zeroed, there are none. */
 typedef struct {

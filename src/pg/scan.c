@@ -76,7 +76,7 @@ static eddy_status read_slice(const eddy_pg_row *row, size_t column, void *to)
 {
     eddy_slice value = row->values[column];
     if (value.data != NULL && type_of(row, column) == EDDY__OID_BYTEA)
-        value = eddy__pg_read_bytea(row->shape->value_arena, value);
+        value = eddy__pg_read_bytea(row->arena, value);
     *(eddy_slice *)to = value;
     return EDDY_OK;
 }
@@ -87,7 +87,7 @@ static eddy_status read_json(const eddy_pg_row *row, size_t column, void *to)
     if (row->values[column].data == NULL)
         return EDDY_OK;
     EDDY_TRY(expect(row, column, eddy__oid_is_json(type_of(row, column)), "json"));
-    if (eddy_json_parse(row->shape->value_arena, row->values[column], to) != EDDY_OK)
+    if (eddy_json_parse(row->arena, row->values[column], to) != EDDY_OK)
         return eddy_fail(EDDY_EINVAL, "column \"%s\": %s", eddy_pg_column_name(row, column),
                          eddy_last_error());
     return EDDY_OK;
@@ -104,9 +104,9 @@ static eddy_status read_time(const eddy_pg_row *row, size_t column, void *to)
 
 static eddy__pg_shape *element_shape(const eddy_pg_row *row, size_t column, bool is_array)
 {
-    eddy_arena *arena = row->shape->value_arena;
+    eddy_arena *arena = row->arena;
     eddy__pg_shape *shape = eddy_arena_alloc(arena, sizeof(*shape) + sizeof(eddy__pg_column));
-    *shape = (eddy__pg_shape){.arena = arena, .value_arena = arena, .count = 1};
+    *shape = (eddy__pg_shape){.arena = arena, .count = 1};
     shape->columns[0] = row->shape->columns[column];
     if (!is_array)
         shape->columns[0].type = eddy__pg_element_type(shape->columns[0].type);
@@ -122,7 +122,7 @@ static eddy_status read_array(const eddy_pg_row *row, size_t column, void *to)
                  eddy__pg_array_open(row->values[column], &array);
     EDDY_TRY(expect(row, column, holds, "an array"));
 
-    eddy_arena *arena = row->shape->value_arena;
+    eddy_arena *arena = row->arena;
     eddy__pg_row_list list = {0};
     eddy__pg_shape *shape = NULL;
     for (eddy__pg_element element; eddy__pg_array_next(&array, &element);) {
@@ -130,6 +130,7 @@ static eddy_status read_array(const eddy_pg_row *row, size_t column, void *to)
             shape = element_shape(row, column, element.is_array);
         eddy_pg_row *item = eddy_arena_alloc(arena, sizeof(*item) + sizeof(eddy_slice));
         item->shape = shape;
+        item->arena = arena;
         item->values[0] = element.text;
         if (element.text.data != NULL)
             item->values[0].data = eddy_arena_copy(arena, element.text);

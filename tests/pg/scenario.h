@@ -18,7 +18,8 @@ static inline void check_at(bool holds, int line, const char *what)
 
 #define CHECK(condition) check_at(condition, __LINE__, #condition)
 #define OK(call) check_at((call) == EDDY_OK, __LINE__, #call)
-#define FAILS(call, status, words) check_at((call) == (status) && strstr(eddy_last_error(), words), __LINE__, #call)
+#define FAILS(call, status, words)                                                                 \
+    check_at((call) == (status) && strstr(eddy_last_error(), words), __LINE__, #call)
 #define SAME(text, expected) check_at(eddy_slice_is(eddy_slice_of(text), expected), __LINE__, #text)
 #define RUN(db, ...) eddy_pg_execute(db, EDDY_SQL(__VA_ARGS__), NULL)
 

@@ -184,7 +184,8 @@ static void statements_are_cached_and_bounded(eddy_pg *db)
 {
     for (int i = 0; i < 20; i++)
         OK(RUN(db, "SELECT $1 AS again", i));
-    SAME(VALUE(db, "SELECT count(*) <= 1 FROM pg_prepared_statements WHERE statement ~ 'again$'"), "t");
+    SAME(VALUE(db, "SELECT count(*) <= 1 FROM pg_prepared_statements WHERE statement ~ 'again$'"),
+         "t");
     for (int i = 0; i < 600; i++) {
         const char *number = eddy_arena_printf(eddy_task_arena(), "%d", i % 400);
         SAME(VALUE(db, eddy_arena_printf(eddy_task_arena(), "SELECT %s", number)), number);
