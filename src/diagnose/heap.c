@@ -156,6 +156,20 @@ static double mebibytes(double bytes)
     return bytes / (1024 * 1024);
 }
 
+static void write_site(comparison *self, int rank, const site *where)
+{
+    eddy_buffer_printf(self->out, "\n%d. %s: ", rank, where->entry.key.data);
+    if (self->from != 0)
+        eddy_buffer_printf(self->out, "+%.1f MiB, to ", mebibytes(where->after - where->before));
+    eddy_buffer_printf(self->out, "%.1f MiB", mebibytes(where->after));
+    eddy__stack stack = where->largest->stack;
+    while (stack.depth > 1 &&
+           strstr(eddy__symbols_find(self->symbols, stack.frames[0])->file, "libjemalloc"))
+        memmove(stack.frames, stack.frames + 1, --stack.depth * sizeof(stack.frames[0]));
+    eddy__stack_write(&stack, self->symbols, "\n      ", self->out);
+    eddy_buffer_append_byte(self->out, '\n');
+}
+
 static void write_ranking(comparison *self)
 {
     for (int rank = 1; rank <= SITES_SHOWN; rank++) {
@@ -166,10 +180,7 @@ static void write_ranking(comparison *self)
         }
         if (top == NULL)
             return;
-        eddy_buffer_printf(self->out, "\n%d. %s: +%.1f MiB, to %.1f MiB", rank, top->entry.key.data,
-                           mebibytes(top->after - top->before), mebibytes(top->after));
-        eddy__stack_write(&top->largest->stack, self->symbols, "\n      ", self->out);
-        eddy_buffer_append_byte(self->out, '\n');
+        write_site(self, rank, top);
         eddy__table_remove(&self->sites, &top->entry);
     }
 }

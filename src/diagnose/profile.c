@@ -2,6 +2,7 @@
 #include "diagnose/profile.h"
 
 #include <sched.h>
+#include <sys/mman.h>
 #include <sys/time.h>
 #include <time.h>
 
@@ -118,13 +119,15 @@ eddy_status eddy__profile_take(eddy_duration length, const atomic_bool *cut_shor
     if (atomic_exchange(&in_use, true))
         return eddy_fail(EDDY_EBUSY, "another profile is being taken");
     *profile = eddy_arena_zalloc(eddy_task_arena(), 1, sizeof(**profile));
-    recording self = {.stacks = eddy__zalloc(SAMPLE_LIMIT, sizeof(eddy__stack)),
-                      .profile = *profile,
-                      .arena = eddy_task_arena()};
+    /* Not from the heap, whose figures it would distort. */
+    const size_t size = SAMPLE_LIMIT * sizeof(eddy__stack);
+    void *stacks = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    EDDY__ASSERT(stacks != MAP_FAILED);
+    recording self = {.stacks = stacks, .profile = *profile, .arena = eddy_task_arena()};
     eddy_status status = record(&self, length, cut_short);
     if (status == EDDY_OK)
         status = eddy__symbols_offload(build_tree, &self);
-    free(self.stacks);
+    munmap(stacks, size);
     in_use = false;
     return status;
 }

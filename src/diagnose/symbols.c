@@ -5,6 +5,7 @@
 #include <dwarf.h>
 #include <elfutils/libdwfl.h>
 #include <pthread.h>
+#include <stdio.h>
 #include <unistd.h>
 
 struct eddy__symbols {
@@ -58,7 +59,14 @@ eddy__symbols *eddy__symbols_new(eddy_arena *arena)
     eddy__symbols *symbols = eddy_arena_zalloc(arena, 1, sizeof(*symbols));
     symbols->arena = arena;
     symbols->process = dwfl_begin(&callbacks);
-    dwfl_linux_proc_report(symbols->process, getpid());
+    if (dwfl_linux_proc_report(symbols->process, getpid()) != 0) {
+        /* A process that has changed its user may not read its auxv, which only finds the vDSO. */
+        FILE *maps = fopen("/proc/self/maps", "re");
+        if (maps) {
+            dwfl_linux_proc_maps_report(symbols->process, maps);
+            fclose(maps);
+        }
+    }
     dwfl_report_end(symbols->process, NULL, NULL);
     symbols->program = dwfl_addrmodule(symbols->process, (uintptr_t)eddy__symbols_new);
     eddy_arena_defer(arena, symbols_free, symbols);
@@ -90,6 +98,12 @@ static void expand_inlined(eddy_arena *arena, Dwarf_Die *unit, Dwarf_Addr addres
         }
         if (name == NULL || dwarf_tag(&scopes[i]) != DW_TAG_inlined_subroutine)
             continue;
+        /* The compiler may split a function and put one part back into the other. */
+        const char *outer = i + 1 < count ? dwarf_diename(&scopes[i + 1]) : NULL;
+        if (outer != NULL && strcmp(name, outer) == 0) {
+            frame->function = name;
+            break;
+        }
         eddy__frame *caller = eddy_arena_alloc(arena, sizeof(*caller));
         const char *file = dwarf_filesrc(files, number_in(&scopes[i], DW_AT_call_file), NULL, NULL);
         *caller = *frame;
@@ -166,18 +180,27 @@ static bool is_library_code(eddy__symbols *symbols, const eddy__frame *frame)
            (folder != NULL && strncmp(frame->file, own, (size_t)(folder - own)) == 0);
 }
 
+/* How much a frame says about the cause. Allocators and buffers say least within the program. */
+static int interest_of(eddy__symbols *symbols, const eddy__frame *frame)
+{
+    if (!frame->in_program || strcmp(frame->function, "main") == 0 || frame->function[0] == '_')
+        return 0;
+    if (!is_library_code(symbols, frame))
+        return 3;
+    return strstr(frame->file, "src/base/") || strstr(frame->file, "include/") ? 1 : 2;
+}
+
 const eddy__frame *eddy__stack_culprit(const eddy__stack *stack, eddy__symbols *symbols)
 {
-    const eddy__frame *fallback = NULL;
+    const eddy__frame *best = NULL;
+    int most = -1;
     for (size_t i = 0; i < stack->depth; i++) {
         for (const eddy__frame *frame = eddy__symbols_find(symbols, stack->frames[i]); frame;
              frame = frame->inlined_into) {
-            bool is_entry = strcmp(frame->function, "main") == 0 || frame->function[0] == '_';
-            if (frame->in_program && !is_entry && !is_library_code(symbols, frame))
-                return frame;
-            if (fallback == NULL || (frame->in_program && !fallback->in_program))
-                fallback = frame;
+            int interest = interest_of(symbols, frame);
+            best = interest > most ? frame : best;
+            most = interest > most ? interest : most;
         }
     }
-    return fallback;
+    return best;
 }

@@ -1,6 +1,7 @@
 """Each planted fault is named by the diagnosis, and traced to its code by a tool."""
 
 import json
+import os
 import re
 import select
 import time
@@ -24,6 +25,13 @@ def test_blocking_loop(spawn):
     text = shop.await_finding("loop_blocked", "crunch_numbers", lambda: shop.get("/block?ms=250"))
     assert re.search(r"in /block, at crunch_numbers \(faults_fixture.c:\d+\)", text)
     shop.process.wait_for_log(r"blocked for over 100 ms, in /block .* < block \(faults_fixture.c")
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can change its user")
+@pytest.mark.release
+def test_symbols_survive_a_change_of_user(spawn):
+    shop = Shop(spawn, RUN_AS="nobody")
+    wait_until(lambda: shop.get("/block?ms=250") and "clock_gettime" in shop.process.log)
 
 
 def test_tick_queue_that_never_empties(spawn):

@@ -5,7 +5,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from tests.diagnose.shop import Shop
+from tests.diagnose.shop import Shop, fetch
 from tests.support.paths import program
 from tests.support.ports import free_port
 from tests.support.process import run
@@ -116,3 +116,13 @@ def test_silent_collector_costs_spans_and_not_requests(spawn):
 def test_bad_setting_is_named(name, value):
     result = run(program("example_hello"), env={name: value, "PORT": free_port()}, expect=2)
     assert name in result.stderr
+
+
+def test_example_adds_a_span_and_a_counter_and_shutdown_sends_the_last_spans(collector, spawn):
+    port, admin_port = free_port(), free_port()
+    example = spawn("example_spans", ready="listening on", env={
+        "PORT": port, "ADMIN_PORT": admin_port, "OTEL_EXPORTER_OTLP_ENDPOINT": collector.url})
+    assert fetch(port, "/quote").text == "42\n"
+    assert "\nquotes_total 1\n" in fetch(admin_port, "/metrics").text
+    example.stop()
+    wait_until(lambda: [span["name"] for span in collector.spans] == ["price basket", "GET /quote"])
