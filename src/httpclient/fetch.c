@@ -126,7 +126,8 @@ static eddy_span *start_span(eddy__transfer *transfer)
 
     eddy_trace_text parent = eddy_trace_parent();
     const eddy_client_reply given = {.headers = request->headers};
-    if (parent.text[0] == '\0' || (given.headers && eddy_client_reply_header(&given, "traceparent")))
+    if (parent.text[0] == '\0' ||
+        (given.headers && eddy_client_reply_header(&given, "traceparent")))
         return span;
     eddy__transfer_add_header(transfer, "traceparent", parent.text);
     if (eddy__trace_state() != NULL)

@@ -45,9 +45,15 @@ def tls_context(certificates, identity=None):
     return context
 
 
+def over_unix_socket(pooler):
+    """A client there. The socket opens a moment after the port that a start waits for."""
+    pooler.process.wait_for_log("process up")
+    return wire.Client(str(pooler.folder), pooler.port)
+
+
 def attempt(pooler, user, password="", *, unix=False, tls=None, **parameters):
     """The pooler's refusal, or "ok"."""
-    with wire.Client(str(pooler.folder) if unix else pooler.host, pooler.port) as client:
+    with over_unix_socket(pooler) if unix else pooler.socket() as client:
         if tls:
             client.start_tls(tls)
         try:

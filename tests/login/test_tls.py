@@ -4,7 +4,7 @@ import ssl
 
 import pytest
 
-from tests.login.logins import attempt, last_words, tls_context, tls_settings
+from tests.login.logins import attempt, last_words, over_unix_socket, tls_context, tls_settings
 from tests.support import wire
 from tests.support.certificates import Authority
 from tests.support.process import run
@@ -26,7 +26,7 @@ def change(pooler, **settings):
     """Reloads over the Unix socket, which needs no TLS."""
     pooler.settings |= settings
     pooler.write_files()
-    with wire.Client(str(pooler.folder), pooler.port) as console:
+    with over_unix_socket(pooler) as console:
         console.login({"user": "pgbouncer"}).must("RELOAD")
 
 
