@@ -66,8 +66,9 @@ def footprint(server: Server) -> Figures:
         before = process.resident_bytes()
         for _ in range(IDLE_CONNECTIONS):
             connections.enter_context(server.greet())
-        return {"start-up ms": 1000 * statistics.median(starts), "resident MiB": before / 2**20,
-                "bytes per idle connection": (process.resident_bytes() - before) / IDLE_CONNECTIONS}
+        growth = process.resident_bytes() - before
+    return {"start-up ms": 1000 * statistics.median(starts), "resident MiB": before / 2**20,
+            "bytes per idle connection": growth / IDLE_CONNECTIONS}
 
 
 def overload(times_capacity: float, seconds: int, **env: object) -> Figures:

@@ -20,7 +20,8 @@ _Noreturn void eddy_service_refuse(eddy_service *service, const char *format, ..
     EDDY_PRINTF(2, 3);
 
 /* The routes of PORT and of ADMIN_PORT. Both have /live and /ready, which no middleware sees, and
- * the second has /metrics. They belong to the service. */
+ * the second has /metrics and is guarded by ADMIN_TOKEN. Its handlers run on the main thread's
+ * loop, where no hook does. They belong to the service. */
 eddy_router *eddy_service_router(eddy_service *service);
 eddy_router *eddy_service_admin_router(eddy_service *service);
 

@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "http/syntax.h"
 
+#include <math.h>
 #include <openssl/crypto.h>
 #include <openssl/hmac.h>
 
@@ -168,7 +169,7 @@ static eddy_status check_claims(const eddy_jwt *jwt, const eddy_json_value *clai
         return eddy_fail(EDDY_EDENIED, "the token has no expiry");
     if (now >= eddy__jwt_expiry(jwt, claims))
         return eddy_fail(EDDY_EDENIED, "the token has expired");
-    if (eddy_json_get(claims, "nbf") && now + jwt->leeway < time_claim(claims, "nbf", INT64_MAX))
+    if (eddy_json_get(claims, "nbf") && now + jwt->leeway < time_claim(claims, "nbf", HUGE_VAL))
         return eddy_fail(EDDY_EDENIED, "the token is not valid yet");
     if (jwt->issuer != NULL && !is_text(eddy_json_get(claims, "iss"), jwt->issuer))
         return eddy_fail(EDDY_EDENIED, "the token is from another issuer");

@@ -29,7 +29,7 @@ def test_too_much_memory(serve):
     assert service.get("/do/hoard?n=80000000").status == 200
     wait_until(lambda: service.get("/").status == 503)
     assert_sheds(service, "MAX_MEMORY")
-    service.admin.get("/do/hoard?n=0")
+    assert service.admin.get("/do/hoard?n=0").status == 200
     wait_until(lambda: service.get("/").status == 200)
 
 

@@ -34,8 +34,9 @@ class Reply:
 
 def encode_request(method: str, target: str, body: Optional[bytes] = None,
                    headers: Optional[Mapping[str, object]] = None) -> bytes:
-    fields = {"Host": "test", **({} if body is None else {"Content-Length": len(body)}),
-              **(headers or {})}
+    length: dict[str, object] = {} if body is None else {"Content-Length": len(body)}
+    fields: dict[str, object] = {"Host": "localhost", **length}
+    fields.update(headers or {})
     lines = "".join(f"{name}: {value}\r\n" for name, value in fields.items())
     return f"{method} {target} HTTP/1.1\r\n{lines}\r\n".encode() + (body or b"")
 
