@@ -28,6 +28,7 @@ struct link {
     eddy__list unsent, sent;
     unsigned count;
     eddy_instant heard; /* when the present silence began */
+    uint64_t written;   /* when the alarm last rang */
     eddy__alarm alarm;
 };
 
@@ -91,6 +92,11 @@ static void on_alarm(eddy__alarm *alarm)
     eddy_duration timeout = link->redis->timeout;
     if (link->count == 0 && link->conn != NULL && link->greetings_due == 0)
         return;
+    /* Redis cannot answer a long command while it is still taking it in. */
+    uint64_t before = link->written;
+    link->written = link->conn ? eddy__conn_sent(link->conn) : 0;
+    if (link->written > before && eddy__conn_unsent(link->conn) > 0)
+        link->heard = eddy_loop_now(link->loop);
     if (eddy_loop_now(link->loop) - link->heard < timeout)
         watch_silence(link);
     else
@@ -236,7 +242,7 @@ static void on_connected(void *arg, eddy_status status, eddy__conn *conn)
     link->conn = conn;
     link->reader = redisReaderCreate();
     EDDY__ASSERT(link->reader != NULL);
-    link->reply_size = 0;
+    link->reply_size = link->written = 0;
     eddy__conn_set_handler(conn, &handler, link);
     if (link->redis->tls != NULL)
         eddy__conn_start_tls(conn, link->redis->tls, link->redis->url.host, NULL);

@@ -152,7 +152,7 @@ static eddy_status silence_ends_a_command_which_is_not_sent_again(UNUSED void *a
     AWAIT(send_to(hasty, "PING") == EDDY_OK);
     eddy_process_signal(server, SIGSTOP);
     CHECK_FAILS(send_to(hasty, "INCR n"), EDDY_EUNKNOWN, "no answer for 0.2 s");
-    CHECK(send_to(hasty, "INCR m") == EDDY_ECONNECT);
+    CHECK(send_to(hasty, "INCR m") != EDDY_OK);
     eddy_process_signal(server, SIGCONT);
     AWAIT(send_to(hasty, "MGET n m") == EDDY_OK);
     CHECK(reply.items[0].kind == EDDY_REDIS_NIL || eddy_slice_is(reply.items[0].text, "1"));

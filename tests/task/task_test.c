@@ -1,5 +1,6 @@
 #include "task/in_task.h"
 
+#include "task/spares.h"
 #include "task/task.h"
 
 static eddy_status fail_after_yield(void *message)
@@ -211,6 +212,29 @@ static eddy_status many_tasks_keep_their_registers(UNUSED void *arg)
     return EDDY_OK;
 }
 
+static void forget(UNUSED eddy__link *link)
+{
+}
+
+static eddy_status only_spares_that_went_unused_are_freed(UNUSED void *arg)
+{
+    eddy__link links[1000] = {0};
+    eddy__spares spares = {.destroy = forget};
+    for (int i = 0; i < 1000; i++)
+        eddy__spares_put(&spares, &links[i]);
+    for (int period = 0; period < 20; period++) {
+        for (int i = 0; i < 100; i++)
+            CHECK(eddy__spares_take(&spares) == &links[999 - i]);
+        for (int i = 900; i < 1000; i++)
+            eddy__spares_put(&spares, &links[i]);
+        spares.alarm.ring(&spares.alarm);
+    }
+    size_t left = spares.count;
+    eddy__spares_free(&spares);
+    CHECK(left == 100 + EDDY__SPARES_KEPT);
+    return EDDY_OK;
+}
+
 static eddy_status linger(void *count)
 {
     eddy_task_defer(count_call, count);
@@ -255,6 +279,7 @@ int main(void)
         TASK_TEST(registry_shows_what_tasks_wait_for),
         TASK_TEST(a_task_can_have_a_larger_stack),
         TASK_TEST(many_tasks_keep_their_registers),
+        TASK_TEST(only_spares_that_went_unused_are_freed),
         cmocka_unit_test(run_ends_the_tasks_that_are_left),
         cmocka_unit_test(freeing_a_loop_ends_its_tasks),
     };
