@@ -16,18 +16,33 @@ struct keyed_sample {
 static pthread_mutex_t collecting = PTHREAD_MUTEX_INITIALIZER;
 static eddy__list collectors;
 
+/* Adding must not wait for a scrape: the caller may hold a lock that a collector takes. */
+static pthread_mutex_t adding = PTHREAD_MUTEX_INITIALIZER;
+static eddy__list added;
+
+static void lock_collectors(void)
+{
+    pthread_mutex_lock(&collecting);
+    pthread_mutex_lock(&adding);
+    EDDY__LIST_EACH(&added, struct collector, link, collector) {
+        eddy__link_remove(&collector->link);
+        eddy__list_append(&collectors, &collector->link);
+    }
+    pthread_mutex_unlock(&adding);
+}
+
 void eddy_metrics_add_collector(eddy_collector collect, void *arg)
 {
     struct collector *collector = EDDY__NEW(struct collector);
     *collector = (struct collector){.collect = collect, .arg = arg};
-    pthread_mutex_lock(&collecting);
-    eddy__list_append(&collectors, &collector->link);
-    pthread_mutex_unlock(&collecting);
+    pthread_mutex_lock(&adding);
+    eddy__list_append(&added, &collector->link);
+    pthread_mutex_unlock(&adding);
 }
 
 void eddy_metrics_remove_collector(eddy_collector collect, void *arg)
 {
-    pthread_mutex_lock(&collecting);
+    lock_collectors();
     EDDY__LIST_EACH(&collectors, struct collector, link, collector) {
         if (collector->collect == collect && collector->arg == arg) {
             eddy__link_remove(&collector->link);
@@ -110,7 +125,7 @@ eddy_scrape *eddy_metrics_scrape(eddy_arena *arena)
     scrape->arena = arena;
     eddy_arena_defer(arena, release, scrape);
 
-    pthread_mutex_lock(&collecting);
+    lock_collectors();
     EDDY__LIST_EACH(&collectors, struct collector, link, collector)
         collector->collect(scrape, collector->arg);
     pthread_mutex_unlock(&collecting);

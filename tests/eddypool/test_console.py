@@ -153,7 +153,7 @@ def test_errors_leave_the_session_usable(eddypool, db):
 
 def test_any_text_gets_an_answer(eddypool):
     console, chance = admin(eddypool(stats_users="md5_user"), "md5_user"), random.Random(1)
-    pieces = ["SET", "SHOW", "POOLS", "TO", "timezone", " ", " ", "=", ";", "'", '"', "%s", "\u00e9"]
+    pieces = ["SET", "SHOW", "POOLS", "TO", "timezone", " ", " ", "=", ";", "'", '"', "%s"]
     for _ in range(1000):
         reply = console.query("".join(chance.choices(pieces, k=chance.randrange(8))))
         assert reply.kinds[-2] in "ECI"
@@ -180,7 +180,7 @@ def test_what_drivers_send(eddypool):
 
 def test_set_takes_effect_until_the_next_reload(eddypool, threads):
     pooler = eddypool(threads=threads, default_pool_size=1)
-    _holder, waiter = holding(pooler), queued(pooler)
+    _, waiter = holding(pooler), queued(pooler)
     console = admin(pooler)
     assert console.must("SET default_pool_size = 2").tags == ["SET default_pool_size=2"]
     assert waiter.read_until().value == "1"

@@ -16,7 +16,8 @@ from tests.support.wait import PATIENCE, wait_until
 
 def get(port, path, token=None):
     with closing(http.client.HTTPConnection(HOST, port, timeout=PATIENCE)) as connection:
-        connection.request("GET", path, headers={"Authorization": f"Bearer {token}"} if token else {})
+        headers = {"Authorization": f"Bearer {token}"} if token else {}
+        connection.request("GET", path, headers=headers)
         response = connection.getresponse()
         return response.status, response.read().decode()
 

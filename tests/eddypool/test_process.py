@@ -64,7 +64,8 @@ def test_a_daemon_is_ready_when_its_parent_exits(eddypool):
     finally:
         daemon.send_signal(signal.SIGQUIT)
     wait_until(lambda: not pidfile.exists())
-    assert re.search(rf"^\d{{4}}-\d\d-\d\d \d\d:\d\d:\d\d\.\d{{3}} \S+ \[{daemon.pid}\] LOG process up",
+    time = r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d\.\d{3} \S+"
+    assert re.search(rf"^{time} \[{daemon.pid}\] LOG process up",
                      (pooler.folder / "log").read_text(), re.MULTILINE)
 
 
@@ -137,7 +138,7 @@ def test_the_second_half_of_the_timeout_closes_clients_between_transactions(eddy
 @pytest.mark.parametrize("by_signal", [True, False])
 def test_waiting_for_servers(eddypool, db, threads, by_signal):
     pooler = eddypool(threads=threads, default_pool_size=1)
-    holder, _idle, waiter = holding(pooler), pooler.raw(), queued(pooler)
+    holder, _, waiter = holding(pooler), pooler.raw(), queued(pooler)
     if by_signal:
         pooler.process.signal(signal.SIGINT)
     else:

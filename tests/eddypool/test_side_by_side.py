@@ -58,7 +58,7 @@ def runs(sql, timeout=None):
 
 
 def waits(pooler):
-    _holder, client = holding(pooler), pooler.raw()
+    _, client = holding(pooler), pooler.raw()
     admin(pooler).must(f"SET query_wait_timeout = '{SHORT}'")
     client.send(wire.query("SELECT 1"))
     return ends(client)
@@ -154,8 +154,8 @@ def test_errors_and_log_lines(eddypool, pgbouncer, case):
 def test_console_columns_keep_their_order_and_types(eddypool, pgbouncer):
     """Later releases added columns, and renamed one."""
     theirs, ours = (start().connect(dbname="pgbouncer") for start in (pgbouncer, eddypool))
-    for topic in ("STATS STATS_TOTALS STATS_AVERAGES TOTALS POOLS CLIENTS SERVERS SOCKETS DATABASES "
-                  "ACTIVE_SOCKETS USERS LISTS CONFIG MEM DNS_HOSTS DNS_ZONES VERSION").split():
+    for topic in ("STATS STATS_TOTALS STATS_AVERAGES TOTALS POOLS CLIENTS SERVERS SOCKETS "
+                  "DATABASES ACTIVE_SOCKETS USERS LISTS CONFIG MEM DNS_HOSTS DNS_ZONES VERSION").split():
         old, new = ([(column.name.replace("reserve_pool_size", "reserve_pool"), column.type_code)
                      for column in console.execute(f"SHOW {topic}").description]
                     for console in (theirs, ours))

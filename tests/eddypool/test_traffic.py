@@ -62,7 +62,7 @@ def test_an_operator_at_work_costs_no_transaction(eddypool, db, rounds):
         commits = 0
         while not done.is_set():
             with pooler.raw() as client:
-                for sql in ("BEGIN", "INSERT INTO t VALUES (1)", "COMMIT", "SELECT 1 FROM t LIMIT 1"):
+                for sql in ("BEGIN", "INSERT INTO t VALUES (1)", "COMMIT", "TABLE t LIMIT 1"):
                     client.must(sql)
             commits += 1
         return commits

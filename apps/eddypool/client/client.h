@@ -30,7 +30,7 @@ struct client {
     const char *replication;        /* none, logical or physical */
     enum client_state state;
     enum console_access console;
-    bool counted; /* against max_client_conn */
+    bool counted;      /* against max_client_conn */
     bool has_database; /* the one that it named exists */
     bool hung_up;
     bool command_sent; /* the console's answer is awaited */

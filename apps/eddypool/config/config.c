@@ -40,12 +40,9 @@ void config_release(const struct config *config)
     eddy_arena_free(owned->arena);
 }
 
-static eddy_status load_server_tls(struct config *config)
+eddy__tls_options tls_options_of(const struct tls_settings *tls)
 {
-    const struct tls_settings *tls = &config->settings.server_tls;
-    if (tls->sslmode == EDDY__TLS_DISABLE)
-        return EDDY_OK;
-    eddy__tls_options options = {
+    return (eddy__tls_options){
         .mode = (eddy__tls_mode)tls->sslmode,
         .ca_file = tls->ca_file,
         .cert_file = tls->cert_file,
@@ -53,7 +50,16 @@ static eddy_status load_server_tls(struct config *config)
         .protocols = tls->protocols,
         .ciphers = tls->ciphers,
         .tls13_ciphers = tls->tls13_ciphers,
+        .ecdh_curve = tls->ecdhcurve,
+        .dhe_params = tls->dheparams,
     };
+}
+
+static eddy_status load_server_tls(struct config *config)
+{
+    eddy__tls_options options = tls_options_of(&config->settings.server_tls);
+    if (options.mode == EDDY__TLS_DISABLE)
+        return EDDY_OK;
     if (eddy__tls_context_new(&options, &config->server_tls) != EDDY_OK)
         return eddy_fail(EDDY_EINVAL, "server_tls: %s", eddy_last_error());
     return EDDY_OK;

@@ -57,6 +57,9 @@ const struct database_entry *config_database(const struct config *config, const 
 const struct user_entry *config_user(const struct config *config, const char *name);
 const struct peer_entry *config_peer(const struct config *config, int id);
 
+/* They point into `tls`. */
+eddy__tls_options tls_options_of(const struct tls_settings *tls);
+
 /* Takes the next name from a list that commas or white space separate. False at its end. */
 bool name_list_next(eddy_slice *list, eddy_slice *name);
 

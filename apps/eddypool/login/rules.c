@@ -1,5 +1,6 @@
 #include "login/rules.h"
 
+#include "config/config.h"
 #include "login/directory.h"
 #include "login/pam.h"
 
@@ -18,19 +19,10 @@ static eddy_status load_tls(struct login_rules *rules, const struct tls_settings
                                       "and client_tls_cert_file must be set");
     if (tls->sslmode >= EDDY__TLS_VERIFY_CA && tls->ca_file == NULL)
         return eddy_fail(EDDY_EINVAL, "client_tls_sslmode requires client_tls_ca_file");
-    eddy__tls_options options = {
-        .server = true,
-        .mode = tls->sslmode >= EDDY__TLS_VERIFY_CA ? EDDY__TLS_VERIFY_CA : EDDY__TLS_REQUIRE,
-        .ca_file = tls->ca_file,
-        .cert_file = tls->cert_file,
-        .key_file = tls->key_file,
-        .protocols = tls->protocols,
-        .ciphers = tls->ciphers,
-        .tls13_ciphers = tls->tls13_ciphers,
-        .ecdh_curve = tls->ecdhcurve,
-        .dhe_params = tls->dheparams,
-        .alpn = POSTGRESQL_ALPN,
-    };
+    eddy__tls_options options = tls_options_of(tls);
+    options.server = true;
+    options.mode = tls->sslmode >= EDDY__TLS_VERIFY_CA ? EDDY__TLS_VERIFY_CA : EDDY__TLS_REQUIRE;
+    options.alpn = POSTGRESQL_ALPN;
     eddy_status status = eddy__tls_context_new(&options, &rules->tls);
     return status == EDDY_OK ? status : eddy_fail(status, "client TLS: %s", eddy_last_error());
 }

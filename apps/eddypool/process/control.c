@@ -194,7 +194,7 @@ static eddy_status open_doors(eddy_loop *loop)
     }
     EDDY_TRY(monitor_open(&current->settings));
     EDDY_TRY(listeners_open(&current->settings));
-    eddy_log(EDDY_LOG_INFO, "process up: " VERSION_TEXT ", %u threads on %s, adns: %s, tls: %s",
+    eddy_log(EDDY_LOG_INFO, "process up: " VERSION_TEXT ", threads: %u (%s), adns: %s, tls: %s",
              workers_count(), eddy_loop_backend(loop), eddy__dns_backend(),
              OpenSSL_version(OPENSSL_VERSION));
     systemd_notify("READY=1");
