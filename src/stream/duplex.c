@@ -226,7 +226,7 @@ static void abandon_output(eddy__duplex *duplex, eddy_status why)
     if (duplex->failure.status == EDDY_OK)
         fault(duplex, eddy_fail(why, "writing to %s was abandoned", duplex->options.name));
     /* A reset tells the peer that what it has is incomplete. */
-    if (!duplex->options.is_pipe && duplex->unflushed)
+    if (!duplex->options.is_pipe && (duplex->unflushed || why != EDDY_ECANCELED))
         setsockopt(eddy__conn_fd(duplex->conn), SOL_SOCKET, SO_LINGER, &(struct linger){1, 0},
                    sizeof(struct linger));
     discard_input(duplex);

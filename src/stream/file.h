@@ -31,7 +31,7 @@ eddy_file *eddy__file_new(const char *path);
 
 /* Either may be NULL. */
 eddy__file_job *eddy__file_job_new(eddy_file *file, const char *path);
-void eddy__file_job_free(void *job);
+void eddy__file_job_free(void *arg);
 
 /* Waits for `run(job)`. After a failure the job is gone. */
 EDDY_MUST_CHECK eddy_status eddy__file_job_run(eddy__file_job *job, eddy_task_fn run);
@@ -41,8 +41,8 @@ EDDY_MUST_CHECK eddy_status eddy__file_job_finish(eddy__file_job *job, eddy_task
 
 /* Steps for a job's thread. Reading appends up to `size` bytes, fewer only at the end. Writing
  * empties `bytes`. Both advance `offset`. */
-eddy_status eddy__file_job_read(void *job);
-eddy_status eddy__file_job_write(void *job);
-eddy_status eddy__file_job_sync(void *job);
+eddy_status eddy__file_job_read(void *arg);
+eddy_status eddy__file_job_write(void *arg);
+eddy_status eddy__file_job_sync(void *arg);
 
 #endif

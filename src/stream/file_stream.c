@@ -1,5 +1,6 @@
 /* Files as streams, and atomic replacement. */
 #include "stream/file.h"
+#include "stream/stream.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -80,15 +81,7 @@ static eddy_status file_flush(void *state)
 
 static eddy_status file_write(void *state, eddy_slice bytes)
 {
-    while (bytes.len > 0) {
-        eddy_buffer *held = &job_of(state)->bytes;
-        eddy_slice part = eddy_slice_first(bytes, PIECE - held->len);
-        eddy_buffer_append(held, part);
-        bytes = eddy_slice_skip(bytes, part.len);
-        if (held->len == PIECE)
-            EDDY_TRY(file_flush(state));
-    }
-    return EDDY_OK;
+    return eddy__gather(&job_of(state)->bytes, PIECE, bytes, file_flush, state);
 }
 
 /* A network file system may report a failed write only at the close. */

@@ -52,17 +52,14 @@ static eddy_status pass_on(struct deflater *deflater, int flush)
     return eddy_writer_write(deflater->sink, eddy_buffer_slice(&deflater->out));
 }
 
+static eddy_status deflater_drain(void *state)
+{
+    return pass_on(state, Z_NO_FLUSH);
+}
+
 static eddy_status deflater_write(void *state, eddy_slice bytes)
 {
-    struct deflater *deflater = state;
-    while (bytes.len > 0) {
-        eddy_slice part = eddy_slice_first(bytes, PIECE - deflater->in.len);
-        eddy_buffer_append(&deflater->in, part);
-        bytes = eddy_slice_skip(bytes, part.len);
-        if (deflater->in.len == PIECE)
-            EDDY_TRY(pass_on(deflater, Z_NO_FLUSH));
-    }
-    return EDDY_OK;
+    return eddy__gather(&((struct deflater *)state)->in, PIECE, bytes, deflater_drain, state);
 }
 
 static eddy_status deflater_flush(void *state)

@@ -62,3 +62,16 @@ eddy_slice eddy__buffer_give(eddy_buffer *buffer, eddy_arena *arena)
     *buffer = (eddy_buffer){0};
     return bytes;
 }
+
+eddy_status eddy__gather(eddy_buffer *held, size_t piece, eddy_slice bytes,
+                         eddy_status (*drain)(void *state), void *state)
+{
+    while (bytes.len > 0) {
+        eddy_slice part = eddy_slice_first(bytes, piece - held->len);
+        eddy_buffer_append(held, part);
+        bytes = eddy_slice_skip(bytes, part.len);
+        if (held->len == piece)
+            EDDY_TRY(drain(state));
+    }
+    return EDDY_OK;
+}

@@ -35,6 +35,11 @@ void eddy__writer_close(eddy_writer *writer, eddy_status why);
 /* Passes the contents, with a NUL behind them, to `arena` without a copy. */
 eddy_slice eddy__buffer_give(eddy_buffer *buffer, eddy_arena *arena);
 
+/* For a writer that works in pieces: adds `bytes` to `held`, and each time that has `piece` bytes
+ * calls `drain(state)`, which must empty it. */
+eddy_status eddy__gather(eddy_buffer *held, size_t piece, eddy_slice bytes,
+                         eddy_status (*drain)(void *state), void *state);
+
 /* An empty buffer in which to format something for `writer`. */
 eddy_buffer *eddy__writer_scratch(eddy_writer *writer);
 

@@ -11,7 +11,7 @@ class Redis(Process):
         self.port = free_port()
         self.url = f"{'rediss' if tls else 'redis'}://127.0.0.1:{self.port}"
         ports = {"port": 0, "tls_port": self.port} if tls else {"port": self.port}
-        chosen = {"bind": "127.0.0.1", "save": "", **ports, **settings}
+        chosen: dict[str, object] = {"bind": "127.0.0.1", "save": "", **ports, **settings}
         super().__init__("redis-server", *(word for name, value in chosen.items()
                                            for word in (f"--{name.replace('_', '-')}", value)))
         self.wait_for_log("Ready to accept connections")
