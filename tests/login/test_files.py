@@ -105,6 +105,7 @@ FAULTS = {
         ("host all all all scram", 'the method "scram" is not one of: trust reject'),
         ('host all "ann all reject', "a double quote is not closed"),
         ("host ALL all all reject", "write ALL in lower case"),
+        ("host all ann,\u00a0bob all reject", "a no-break space"),
         ("host all +staff all reject", "groups and patterns are not supported"),
         ("host all @absent all reject", "absent: cannot open"),
         ("host all @hba all reject", "nest more than 10 deep"),

@@ -149,6 +149,8 @@ static eddy_status add_name(struct names *names, eddy_arena *arena, struct word 
 {
     if (!word.quoted && word.text[0] == '@')
         return add_file_of_names(names, arena, word.text + 1, from, depth + 1);
+    if (!word.quoted && strstr(word.text, "\u00A0") != NULL)
+        return eddy_fail(EDDY_EINVAL, "a no-break space is in or beside the name %s", word.text);
     if (needs_catalog(names, word))
         return eddy_fail(EDDY_EINVAL, "groups and patterns are not supported: %s", word.text);
 
