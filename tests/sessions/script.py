@@ -96,13 +96,14 @@ class Outcome:
 class Play:
     """One performance of a script, with its clients connected to `endpoint`."""
 
-    def __init__(self, db, endpoint, patience=PATIENCE):
+    def __init__(self, db, endpoint, patience=PATIENCE, reset=True):
         self.db = db
         self.endpoint = endpoint
         self.patience = patience
         self.clients = {}
         self.holders = set()  # clients in a transaction or a pipeline
-        self.client("DBA").must(RESET)
+        if reset:
+            self.client("DBA").must(RESET)
 
     def __enter__(self):
         return self
@@ -176,10 +177,10 @@ def describe_difference(earlier, expected, actual):
                               for who, side in zip(["direct", "pooled"], sides)])
 
 
-def first_difference(db, pooler, reference, between=lambda play: None, patience=PATIENCE):
+def first_difference(db, pooler, reference, between=lambda play: None, **options):
     """Plays the reference's steps through the pooler. `between` runs whenever no client holds a
     server. Returns the steps up to the first reply that differs, as text, or None."""
-    with Play(db, pooler, patience) as play:
+    with Play(db, pooler, **options) as play:
         for index, expected in enumerate(reference):
             actual = play.step(expected.line)
             if actual != expected:

@@ -6,6 +6,8 @@ added to scripts/ as it is."""
 import os
 import random
 import re
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pytest
 
@@ -190,6 +192,29 @@ def check_seeds(db, pooler, pool_size, seeds):
 def test_short_run(db, eddypool, pool_size, threads):
     pooler = eddypool(default_pool_size=pool_size, threads=threads, max_pinned=8)
     check_seeds(db, pooler, pool_size, range(10 * pool_size, 10 * pool_size + 3))
+
+
+def check_concurrently(db, pooler, seeds):
+    """Each seed is one client that keeps off the shared table, so its replies are its own."""
+    def reference_of(seed):
+        author = Author(seed)
+        lines = ["A" + line[1:] for line in (author.step() for _ in range(150))
+                 if "public.t" not in line and not line.startswith("DBA")]
+        return play_directly(db, lines, 1)
+
+    references = [reference_of(seed) for seed in seeds]
+    with ThreadPoolExecutor(len(references)) as executor:
+        differences = executor.map(partial(first_difference, db, pooler, reset=False), references)
+        for seed, difference in zip(seeds, differences):
+            if difference:
+                pytest.fail(f"seed {seed}:\n{difference}", pytrace=False)
+
+
+@pytest.mark.parametrize("rounds", [1, pytest.param(30, marks=pytest.mark.slow)])
+def test_clients_that_compete_for_servers(db, eddypool, threads, rounds):
+    pooler = eddypool(default_pool_size=2, threads=threads, max_pinned=100)
+    for first in range(0, 8 * rounds, 8):
+        check_concurrently(db, pooler, range(first, first + 8))
 
 
 @pytest.mark.slow

@@ -277,6 +277,7 @@ static eddy__progress provide_unnamed(eddy__session *session, eddy__statement *s
     if (statement == NULL) {
         eddy__pg_put_close(eddy__loan_output(loan), 'S', EDDY_LITERAL(""));
         eddy__loan_track(loan, (eddy__pg_request){.type = 'C', .hidden = true});
+        loan->backend->unnamed = EDDY__UNNAMED_OTHER; /* the Close may be skipped */
         return EDDY__SENT;
     }
 
