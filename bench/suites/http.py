@@ -71,8 +71,8 @@ def footprint(server: Server) -> Figures:
             "bytes per idle connection": growth / IDLE_CONNECTIONS}
 
 
-def overload(times_capacity: float, seconds: int, **env: object) -> Figures:
-    server = Server([program("bench_http_server")], {"WORK": WORK_SECONDS, **env})
+def overload(times_capacity: float, seconds: int) -> Figures:
+    server = Server([program("bench_http_server")], {"WORK": WORK_SECONDS})
     with server.start():
         return offer_load(server.port, "/work", times_capacity / WORK_SECONDS, seconds)
 
@@ -100,5 +100,4 @@ def run(bench: Bench) -> None:
     bench.compare("Overload of a handler that takes 2 ms", {
         "At capacity": partial(overload, 1, seconds),
         "3 times capacity": partial(overload, 3, seconds),
-        "3 times capacity, no shedding": partial(overload, 3, seconds, MAX_LOOP_DELAY=0),
     })

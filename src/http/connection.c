@@ -9,6 +9,7 @@ enum {
     SURPLUS_LIMIT = 64,      /* connections past the limit that are told so */
     SKIP_LIMIT = 256 * 1024, /* an unread body is cheaper to skip than a connection to replace */
     STALL_CHECKS = 6,        /* for each write timeout */
+    REPRIEVE_LIMIT = 250,
 };
 
 /* A client that trusts "Keep-Alive: timeout" to the last moment must still find us there. */
@@ -16,6 +17,7 @@ static const eddy_duration idle_margin = EDDY_SECONDS(1);
 /* A client that has just been answered may have its next request on the way. */
 static const eddy_duration drain_grace = EDDY_MILLISECONDS(300);
 static const eddy_duration surplus_time = EDDY_SECONDS(1);
+static const eddy_duration lateness = EDDY_MILLISECONDS(5);
 
 static void on_alarm(eddy__alarm *alarm);
 
@@ -320,17 +322,15 @@ static void time_out(eddy__connection *connection)
 
 static void on_alarm(eddy__alarm *alarm)
 {
-    const eddy_duration moment = EDDY_MILLISECONDS(20);
     eddy__connection *connection = EDDY__OWNER(alarm, eddy__connection, alarm);
     eddy_instant now = now_of(connection);
-    bool expired = now >= connection->deadline;
     if (connection->congested && has_stalled(connection)) {
         cut_off(connection, EDDY_ETIMEDOUT);
-    } else if (expired && !connection->reprieved && now - connection->deadline > moment) {
-        /* The loop was held up, so what the client sent in time may be waiting to be read. */
-        connection->reprieved = true;
-        connection->deadline = now + moment;
-    } else if (expired) {
+    } else if (now - connection->deadline > lateness && connection->reprieves < REPRIEVE_LIMIT) {
+        /* The loop is behind, so what the client sent in time may be waiting for a later pass. */
+        connection->reprieves++;
+        connection->deadline = eddy_clock_now() + EDDY_MILLISECONDS(1);
+    } else if (now >= connection->deadline) {
         time_out(connection);
     }
     advance(connection);
@@ -421,7 +421,7 @@ void eddy__connection_finish(eddy__connection *connection)
     /* A task that could get no stack has sent nothing. */
     connection->closing |= request->input.fault.status != 0 || !eddy__reply_has_begun(request);
     connection->request = NULL;
-    connection->reprieved = false;
+    connection->reprieves = 0;
     if (!eddy__framing_is_done(&connection->framing) && !connection->closing)
         connection->phase = EDDY__PHASE_SKIPPING;
     else

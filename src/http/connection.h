@@ -28,6 +28,7 @@ typedef struct {
     eddy_instant since;    /* the start of this request, or of the idle time */
     eddy_instant deadline; /* of this phase */
     eddy__alarm alarm;     /* never later than it has to be, but often earlier */
+    uint8_t reprieves;     /* times that the deadline was put off */
 
     /* While congested: the bytes that the client had taken, and when that last grew. */
     uint64_t taken;
@@ -40,7 +41,6 @@ typedef struct {
     bool peer_done; /* the client sends no more */
     bool closing;   /* no request follows the present one */
     bool surplus;   /* over the limit, and kept only for a refusal or a health check */
-    bool reprieved; /* its deadline has been put off once */
 } eddy__connection;
 
 /* The host in 16 bytes: IPv4 is mapped, and a Unix socket is all zero. */

@@ -53,3 +53,11 @@ def test_one_stall_sheds_nothing(serve):
     with service.connect() as first, service.connect() as second:
         first.begin("GET", "/do/block?n=800")
         assert second.request("GET", "/").status == first.read().status == 200
+
+
+def test_a_request_that_came_in_time_is_not_timed_out_by_a_long_queue(serve):
+    service = serve(HEADER_TIMEOUT="500ms")
+    with ExitStack() as stack:
+        queued = [stack.enter_context(service.connect()).begin("GET", "/do/block?n=1")
+                  for _ in range(1500)]
+        assert all(connection.read().status == 200 for connection in queued)
