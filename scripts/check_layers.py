@@ -15,7 +15,7 @@ LAYERS = [
     "work",
     "net",
     "task pgpool",
-    "stream trace",
+    "stream trace cache",
     "process pg http",
     "httpclient redis diagnose",
     "service",
