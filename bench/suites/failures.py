@@ -2,6 +2,7 @@
 
 import random
 import socket
+import statistics
 import time
 from contextlib import ExitStack
 from pathlib import Path
@@ -65,11 +66,14 @@ class Scene(ExitStack):
         wait_until(lambda: ask(pooler, WRITE))
         begin()
         until = time.monotonic() + random.uniform(*OUTAGE_SECONDS)
-        while time.monotonic() < until:
+        attempts = []
+        while (start := time.monotonic()) < until:
             ask(pooler, WRITE)
+            attempts.append(1000 * (time.monotonic() - start))
             time.sleep(0.02)
         end()
-        return time_until(lambda: ask(pooler, WRITE))
+        return {**time_until(lambda: ask(pooler, WRITE)),
+                f"ms to an error, at most {1000 * CLIENT_PATIENCE:g}": statistics.median(attempts)}
 
 
 def restart(stop: Callable[[Cluster], None], path: Optional[Path] = None) -> Figures:

@@ -65,7 +65,7 @@ static void on_cancel_done(eddy__uplink *uplink, const eddy__failure *failure)
     if (member->state == EDDY__MEMBER_AWAITING_CANCEL) {
         eddy__member_recycle(member);
     } else if (member->state == EDDY__MEMBER_CLOSING) {
-        if (server->conn == NULL)
+        if (server->conn == NULL || member->closing_unheard)
             destroy(member);
     } else if (repeat) {
         send_cancel(member);
@@ -188,6 +188,7 @@ void eddy__member_close(eddy__member *member, const char *reason, unsigned flags
         eddy__host_note_fault(uplink->host, branch, reason);
 
     member->closing_busy = (flags & EDDY__DISCARD_BUSY) || uplink->querying;
+    member->closing_unheard = flags & EDDY__DISCARD_HOST_FAULT;
     eddy__uplink_interrupt(uplink);
     forget_borrower(member);
     eddy__server_unpin(&uplink->server);

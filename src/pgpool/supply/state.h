@@ -196,6 +196,7 @@ typedef struct eddy__member {
     uint32_t answers;      /* not yet counted by the breaker */
     bool leak_reported;
     bool closing_busy;
+    bool closing_unheard; /* its backend's end may never reach us */
     eddy_instant closing_deadline;
     eddy__member_reset pending_reset;
     eddy__parameters greeting;
