@@ -79,6 +79,9 @@ static eddy_status transfer(eddy_request *request, void *db)
     EDDY_TRY(add(request, tx, from, -amount));
     EDDY_TRY(add(request, tx, to, amount));
     EDDY_TRY(eddy_pg_commit(tx));
+
+    static eddy_metric moved = {EDDY_COUNTER, "bank_moved_total", .help = "Money transferred."};
+    eddy_series_add(eddy_metric_series(&moved, NULL), (double)amount);
     return eddy_reply_empty(request, 204);
 }
 

@@ -22,8 +22,8 @@ struct similar {
     size_t pair_count;
 };
 
-/* Fills in the pairs of a struct similar, by Levenshtein distance over the first 64 code points. It
- * computes for a while, so it belongs on a lane. */
-eddy_status find_similar(void *similar);
+/* Fills in the pairs of `arg`, a struct similar, by Levenshtein distance over the first 64 code
+ * points. It computes for a while, so it belongs on a lane. */
+eddy_status find_similar(void *arg);
 
 #endif

@@ -65,7 +65,7 @@ def export(command: list[object], pool_size: int, db: Callable[[], Database]) ->
     with serve(command, pool_size, db()) as service:
         cpu, began = service.process.cpu_seconds(), time.monotonic()
         run_program("curl", "--silent", "--fail", "--output", "/dev/null", "--header",
-            service.authorization, service.origin + "/api/projects/1/export.csv")
+                    service.authorization, service.origin + "/api/projects/1/export.csv")
         return {"seconds": time.monotonic() - began,
                 "server CPU s": service.process.cpu_seconds() - cpu,
                 "idle MiB": service.idle_bytes / MIB,
@@ -83,10 +83,11 @@ def sample_database(bench: Bench, tasks: int) -> Database:
 
 def run(bench: Bench) -> None:
     node.install(BASELINE)
-    # Each at its best pool size: postgres.js pipelines, and on few cores gains from few connections.
+    version = run_program("node", "--version").stdout.strip()
+    # Each at its best pool size: postgres.js pipelines, and so gains from few connections.
     contenders: dict[str, tuple[list[object], int]] = {
         "TaskFlow": ([program("taskflow")], 10),
-        f"Node {run_program('node', '--version').stdout.strip()}": (["node", BASELINE / "main.js"], 2),
+        f"Node {version}": (["node", BASELINE / "main.js"], 2),
     }
     db = sample_database(bench, 100_000)
     services = {name: bench.keep(serve(*how, db)) for name, how in contenders.items()}

@@ -101,15 +101,15 @@ EDDY_MUST_CHECK eddy_status eddy_pg_open(const eddy_pg_options *options, eddy_pg
 
 /* Refuses new work for good, lets transactions end until `drain_timeout`, and waits until every
  * connection has closed. */
-EDDY_MUST_CHECK eddy_status eddy_pg_drain(eddy_pg *pool);
+EDDY_MUST_CHECK eddy_status eddy_pg_drain(eddy_pg *db);
 
 /* From any thread, when no task uses the pool any more. It does not wait. NULL is allowed. */
-void eddy_pg_free(eddy_pg *pool);
+void eddy_pg_free(eddy_pg *db);
 
 /* A handle for the running task whose reads go to a replica within the lag limit, or else to the
  * primary. They see all that this task has done on the primary, and all that was committed before
  * `written_at`: the eddy_clock_now() after an earlier task's write, or 0. */
-eddy_pg *eddy_pg_replica(eddy_pg *pool, eddy_instant written_at);
+eddy_pg *eddy_pg_replica(eddy_pg *db, eddy_instant written_at);
 
 typedef struct {
     uint32_t total, idle, active, waiting;
@@ -117,7 +117,7 @@ typedef struct {
 } eddy_pg_stats;
 
 /* From any thread. */
-eddy_pg_stats eddy_pg_measure(eddy_pg *pool);
+eddy_pg_stats eddy_pg_measure(eddy_pg *db);
 
 /* Statements */
 

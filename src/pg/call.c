@@ -40,7 +40,9 @@ static void keep_error(eddy__pg_call *call, eddy_slice body, bool *is_fatal)
         .constraint = eddy_arena_copy(arena, fields.constraint),
     };
     context()->pg_error = error;
-    *is_fatal = !eddy_slice_is(fields.severity, "ERROR");
+    /* Poolers report a lost server as a mere ERROR of class 08, and then close. */
+    *is_fatal =
+        !eddy_slice_is(fields.severity, "ERROR") || eddy_slice_starts(fields.sqlstate, "08");
     /* The message may be translated, and 0A000 alone covers every unsupported feature. */
     call->went_stale = eddy_slice_is(fields.sqlstate, "0A000") &&
                        eddy_slice_is(fields.routine, "RevalidateCachedQuery");

@@ -39,8 +39,8 @@ class App(Service):
 def service(keep):
     def start(endpoint, url=None, **env):
         endpoint.sql("CREATE TABLE items (token text)")
-        app = App(paths.program("pg_service_fixture"), DATABASE_URL=url or endpoint.url, THREADS=2,
-                  PGSSLMODE="disable", **env)
+        app = App(paths.program("pg_service_fixture"), DATABASE_URL=url or endpoint.url,
+                  PGSSLMODE="disable", **{"THREADS": 2, **env})
         keep(app.process)
         app.started().wait_until_serving()
         assert b"eddy_pool_active_connections{" in app.admin.get("/metrics").body
@@ -166,12 +166,13 @@ def test_a_deadline_leaves_no_transaction_open(db, service):
     assert db.sql("TABLE items") == []
 
 
-def test_a_silent_connection_is_replaced(db, relay, service):
+def test_a_silent_connection_is_replaced(db, relay, service, background):
     network = relay(db)
-    app = service(network, POOL=1, QUERY_TIMEOUT="300ms")
-    app.wait_until_idle()
+    app = service(network, POOL=1, THREADS=1, QUERY_TIMEOUT="300ms")
+    list(background.map(app.ask, ["/db"] * 100))  # so that later reads may be pipelined
+    app.wait_until_serving()
     network.silence()
-    assert app.ask("/db") == "EDDY_ETIMEDOUT"
+    assert "EDDY_ETIMEDOUT" in list(background.map(app.ask, ["/db"] * 5))
     app.wait_until_serving()
 
 

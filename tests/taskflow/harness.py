@@ -76,7 +76,11 @@ class TaskFlow(Service):
         return reply
 
     def create(self, user=1, **fields):
-        return self.call("POST /api/tasks", {"projectId": 2, "title": "New", **fields}, 201, user).json
+        body = {"projectId": 2, "title": "New", **fields}
+        return self.call("POST /api/tasks", body, 201, user).json
+
+    def faulty_field(self, route, body):
+        return self.call(route, body, 422).json["errors"][0]["field"]
 
     def open(self, *routes, **headers):
         """A connection on which the heads of these requests have been sent."""

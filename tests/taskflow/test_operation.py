@@ -65,7 +65,8 @@ def test_behind_a_pooler(request, start, background, pooler, query):
     def work(number):
         task = api.create(title=f"Task {number}")
         assigned = api.call(f"POST /api/tasks/{task['id']}/assign", {"assigneeId": 1}).json
-        assert api.call(f"GET /api/tasks?limit=1&after={task['id'] - 1}").json["items"] == [assigned]
+        page = api.call(f"GET /api/tasks?limit=1&after={task['id'] - 1}").json
+        assert page["items"] == [assigned]
         return assigned["title"]
     assert list(background.map(work, range(16))) == [f"Task {number}" for number in range(16)]
     assert api.call(EXPORT).body.count(b"\r\n") == 601
@@ -95,6 +96,21 @@ def test_it_starts_without_the_database_and_reconnects(db, start, threads, relay
     assert api.call("GET /api/tasks/1", expect=503).headers["Retry-After"] == "2"
     network.listen()
     wait_until(lambda: api.call("GET /ready", expect=None).status == 200, "readiness")
+
+
+def test_an_outage_behind_eddypool_is_503(db, start, relay, eddypool, background):
+    network = relay(db)
+    api = start(eddypool(network).url)
+    with lock(db, "tasks"):
+        in_flight = background.submit(api.call, "GET /api/tasks/1", expect=503)
+        db.wait_for_backends(BLOCKED)
+        network.refuse()
+        network.reset()
+        assert in_flight.result()
+    for _ in range(3):
+        api.call("GET /api/tasks/1", expect=503)
+    network.listen()
+    wait_until(lambda: api.call("GET /api/tasks/1", expect=None).status == 200, "recovery")
 
 
 def test_the_unforeseen_is_logged_and_not_shown(db, start):
@@ -163,6 +179,18 @@ def test_an_export_that_is_cut_off(db, start, threads):
         assert client.read_head().status == 200
         with suppress(ConnectionResetError):
             assert not client.input.read().endswith(b"\r\n0\r\n\r\n")
+
+
+@pytest.mark.release
+def test_memory_is_small_and_an_export_adds_little(db, start):
+    make_export_endless(db)
+    api = start(db.url + "?sslmode=prefer")
+    api.call("GET /ready")
+    idle = api.process.resident_bytes()
+    with api.open(EXPORT) as client:
+        assert len(client.input.read(50 << 20)) == 50 << 20
+        db.wait_for_backends("wait_event = 'ClientWrite'")
+        assert idle < 16 << 20 and api.process.peak_resident_bytes() < 24 << 20
 
 
 class Upstream(http.server.BaseHTTPRequestHandler):

@@ -24,7 +24,8 @@ def test_register_and_log_in(api):
     user = {"email": "New@Example.com", "name": "é" * 100, "password": "🔑" * 18}
     made = api.call("POST /api/users", user, 201, user=None).json
     assert (made["email"], made["name"]) == ("new@example.com", user["name"])
-    assert api.db.value("SELECT password_hash FROM users WHERE id = %s", [made["id"]])[:7] == "$2b$10$"
+    stored = api.db.value("SELECT password_hash FROM users WHERE id = %s", [made["id"]])
+    assert stored.startswith("$2b$10$")
     api.call("POST /api/users", {**user, "email": "NEW@example.com"}, 409, user=None)
     assert api.db.value("SELECT count(*) FROM projects WHERE name = 'Personal'") == 1
 
@@ -32,7 +33,8 @@ def test_register_and_log_in(api):
     token = api.call("POST /api/login", login, user=None).json["token"]
     claims = json.loads(base64.urlsafe_b64decode(token.split(".")[1] + "=="))
     assert claims == {"sub": str(made["id"]), "iat": claims["exp"] - 3600, "exp": claims["exp"]}
-    project = api.call(f"GET /api/projects/{made['projectId']}", authorization=f"Bearer {token}").json
+    route = f"GET /api/projects/{made['projectId']}"
+    project = api.call(route, authorization=f"Bearer {token}").json
     assert (project["name"], project["members"]) == (
         "Personal", [{"id": made["id"], "name": user["name"]}])
 
@@ -46,16 +48,17 @@ def test_bad_registrations_name_their_field(api):
            "name": ["", "n" * 101, None, "a\0"], "password": ["1234567", "é" * 37, "1234567\ud800"]}
     for field, values in bad.items():
         for value in values:
-            assert api.call("POST /api/users", good | {field: value}, 422).json["errors"][0]["field"] == field
-    for login in [{"email": "", "password": "x"}, {"email": "a", "password": "x" * 73}, {"email": "a"}]:
-        api.call("POST /api/login", login, 422)
+            assert api.faulty_field("POST /api/users", good | {field: value}) == field
+    for email, password in [("", "x"), ("a", ""), ("a", "x" * 73)]:
+        api.call("POST /api/login", {"email": email, "password": password}, 422)
 
 
 def test_every_other_route_needs_a_valid_token(api):
     for path, item in OPENAPI["paths"].items():
-        for method in (name for name in item if name != "parameters" and "security" not in item[name]):
-            reply = api.call(f"{method.upper()} {path.replace('{id}', 'bad')}", b"{", 401, user=None)
-            assert reply.headers["WWW-Authenticate"] == "Bearer"
+        for method, operation in item.items():
+            if method != "parameters" and "security" not in operation:
+                reply = api.call(f"{method.upper()} {path.format(id='x')}", b"{", 401, user=None)
+                assert reply.headers["WWW-Authenticate"] == "Bearer"
     good = {"sub": "1", "exp": int(time.time()) + 600}
     api.call("GET /api/tasks", authorization=f"bearer {token_of(good)}")
     for token in ["a.b.c", token_of(good | {"exp": 1}), token_of({"sub": "1"}),
@@ -67,7 +70,8 @@ def test_every_other_route_needs_a_valid_token(api):
 def test_one_task(api):
     assert api.call("GET /api/tasks/7").json == {
         "id": 7, "title": "Préparer la démo ☕ #7", "status": "todo", "dueAt": None,
-        "description": "Agree on the scope with the team and write down what was decided for item 7",
+        "description": "Agree on the scope with the team and write down what was decided"
+                       " for item 7",
         "createdAt": "2025-01-01T00:01:10.049Z", "updatedAt": "2025-01-01T07:01:10.049Z",
         "author": {"id": 7, "name": "Ada Okafor"}, "assignee": {"id": 9, "name": "Mei Tanaka"},
         "project": {"id": 1, "name": "Project 1"}, "tags": ["docs", "frontend", "urgent"]}
@@ -97,7 +101,8 @@ def test_pages_follow_each_other(api):
             after = page["next"]
             assert after is None or (after, len(page["items"])) == (ids[-1], 50)
         assert ids == api.db.value(
-            f"SELECT array(SELECT id FROM tasks WHERE id > 900 AND project_id {condition} ORDER BY id)")
+            "SELECT array(SELECT id FROM tasks"
+            f" WHERE id > 900 AND project_id {condition} ORDER BY id)")
     assert api.call("GET /api/tasks?project=1&after=1197&limit=1").json["next"] is None
     first = api.call("GET /api/tasks").json["items"]
     assert len(first) == 20 and first[0] == api.call("GET /api/tasks/1").json
@@ -110,11 +115,12 @@ def test_create(api):
     reply = api.call("POST /api/tasks", {"projectId": 2, "title": "t"}, 201)
     task = reply.json
     assert api.call(f"GET {reply.headers['Location']}").json == task
-    assert [task[key] for key in ["description", "status", "dueAt", "tags", "assignee", "author"]] == [
-        "", "todo", None, [], None, {"id": 1, "name": "Demo User"}]
+    assert task == task | {"description": "", "status": "todo", "dueAt": None, "tags": [],
+                           "assignee": None, "author": {"id": 1, "name": "Demo User"}}
 
     fields = {"title": "🚀" * 200, "description": "\"\\\n\x01'" * 2000, "status": "done"}
-    task = api.create(**fields, dueAt="2030-01-01T00:00:00.999999999+23:30", tags=["null", "a-", "a", "9"])
+    task = api.create(**fields, dueAt="2030-01-01T00:00:00.999999999+23:30",
+                      tags=["null", "a-", "a", "9"])
     assert task == api.call(f"GET /api/tasks/{task['id']}").json == task | fields
     assert (task["dueAt"], task["tags"]) == ("2029-12-31T00:30:00.999Z", ["9", "a", "a-", "null"])
 
@@ -127,15 +133,16 @@ def test_bad_tasks_name_their_field(api):
         "status": ["", "Todo", None],
         "dueAt": ["", 1, "1999-12-31T23:59:59Z", "3000-01-01T00:00:00Z", "2030-02-30T00:00:00Z",
                   "2030-01-01t00:00:00Z", "2030-01-01T00:00:00", "2030-06-30T23:59:60Z"],
-        "tags": [None, "a", [""], ["A"], ["-a"], ["a\n"], ["a" * 33], ["a", "a"], [1], list("abcdefghijk")],
+        "tags": [None, "a", [""], ["A"], ["-a"], ["a\n"], ["a" * 33], ["a", "a"], [1],
+                 list("abcdefghijk")],
         "assigneeId": [1],
     }
     for field, values in bad.items():
         for value in values:
             body = {"projectId": 2, "title": "t", field: value}
-            assert api.call("POST /api/tasks", body, 422).json["errors"][0]["field"] == field
+            assert api.faulty_field("POST /api/tasks", body) == field
     for body, field in [({"projectId": 2}, "title"), ([], ""), (b"null", "")]:
-        assert api.call("POST /api/tasks", body, 422).json["errors"][0]["field"] == field
+        assert api.faulty_field("POST /api/tasks", body) == field
 
 
 def test_bad_bodies(api):
@@ -144,7 +151,8 @@ def test_bad_bodies(api):
     good = b'{"projectId": 2, "title": "t"}'
     for content_type in [None, "text/plain", "application/jsonx"]:
         api.call("POST /api/tasks", good, 415, content_type=content_type)
-    api.call("POST /api/tasks", good.ljust(65536), 201, content_type="Application/JSON; charset=utf-8")
+    api.call("POST /api/tasks", good.ljust(65536), 201,
+             content_type="Application/JSON; charset=utf-8")
     api.call("POST /api/tasks", good.ljust(65537), 413)
 
 
@@ -248,7 +256,8 @@ def test_export(api):
     assert [int(row[0]) for row in rows] == list(range(1, 1200, 2))
     assert (rows[3][3], rows[4][1], rows[5][1][:4]) == ("", "'=SUM(A1:A9) #9", "'-5%")
     packed = api.call("GET /api/projects/1/export.csv", accept_encoding="br, GZIP;q=0.5")
-    assert packed.headers["Content-Encoding"] == "gzip" and gzip.decompress(packed.body) == reply.body
+    assert packed.headers["Content-Encoding"] == "gzip"
+    assert gzip.decompress(packed.body) == reply.body
     assert api.call("GET /api/projects/900/export.csv", user=9000).body.count(b"\r\n") == 1
 
 
