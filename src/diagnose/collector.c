@@ -58,7 +58,7 @@ static void collect_process(eddy_scrape *scrape, const eddy__condition *conditio
     SAMPLE(scrape, EDDY_COUNTER, "process_cpu_seconds_total", "CPU time used.", NULL, NULL,
            (double)cpu.tv_sec + seconds(cpu.tv_nsec));
     GAUGE("process_start_time_seconds", "When the process started, since 1970.",
-          condition->started_wall / EDDY_SECONDS(1));
+          seconds(condition->started_wall));
     GAUGE("process_resident_memory_bytes", "Memory in RAM.", eddy__memory_measure().resident);
     GAUGE("process_memory_limit_bytes", "Memory that the process may use.",
           condition->memory_limit);

@@ -4,7 +4,7 @@
 
 #include <eddy/router.h>
 
-/* Middleware. `access` is an eddy__admin_access. */
-eddy_status eddy__admin_guard(eddy_request *request, void *access);
+/* Middleware. `arg` is an eddy__admin_access. */
+eddy_status eddy__admin_guard(eddy_request *request, void *arg);
 
 #endif

@@ -23,6 +23,6 @@ eddy__connecting *eddy__connect_host(eddy_loop *loop, const char *host, uint16_t
                                      eddy__connect_callback done, void *arg);
 
 /* Ends the attempt without a callback. */
-void eddy__connect_cancel(eddy__connecting *connecting);
+void eddy__connect_cancel(eddy__connecting *self);
 
 #endif

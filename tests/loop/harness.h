@@ -49,8 +49,12 @@ static inline void count_call(void *counter)
 #define WITH_LOOP(name) cmocka_unit_test_setup_teardown(name, make_loop, free_loop)
 
 #define RUN_UNTIL(condition)                                                                       \
-    for (eddy_instant limit = eddy_clock_now() + EDDY_SECONDS(60); !(condition);                   \
-         run_for(EDDY_MICROSECONDS(200)))                                                          \
-    assert_true(eddy_clock_now() < limit)
+    do {                                                                                           \
+        eddy_instant limit = eddy_clock_now() + EDDY_SECONDS(60);                                  \
+        while (!(condition)) {                                                                     \
+            assert_true(eddy_clock_now() < limit);                                                 \
+            run_for(EDDY_MICROSECONDS(200));                                                       \
+        }                                                                                          \
+    } while (0)
 
 #endif
