@@ -10,7 +10,8 @@
 #include <unistd.h>
 
 enum {
-    KEPT_CAPACITY = 64 * 1024
+    PAUSE_MILLISECONDS = 5,
+    KEPT_CAPACITY = 64 * 1024,
 };
 
 struct eddy__log_writer {
@@ -78,6 +79,8 @@ static void *run(void *arg)
         batch.len = 0;
         if (batch.capacity > KEPT_CAPACITY)
             eddy_buffer_free(&batch);
+        /* Lines that follow closely share a write, and wake nobody. */
+        poll(NULL, 0, PAUSE_MILLISECONDS);
     }
     return NULL;
 }

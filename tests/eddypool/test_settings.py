@@ -320,6 +320,24 @@ def test_share_reads(start, db):
     assert any("from t" in row["statement"].lower() for row in pooler.show("SHARING_STATEMENTS"))
 
 
+@pytest.mark.parametrize("window, state", [(1000, "open"), (0.01, "closed")])
+def test_only_failures_within_the_window_open_a_breaker(start, db, window, state):
+    pooler = start(breaker_window=window, breaker_min_requests=3,
+                   breaker_error_percent=1, breaker_reset_timeout=1000)
+    for client in [holding(pooler, user=user) for user in ("postgres", "md5_user", "trust_user")]:
+        pid = backend(client)
+        client.send(wire.query("SELECT pg_sleep(100)"))
+        db.wait_for_backends(f"pid = {pid} AND wait_event = 'PgSleep'")
+        assert not client.has_input(within=SHORT / 2)
+        db.sql("SELECT pg_terminate_backend(%s)", [pid])
+        client.read_to_end()
+    if state == "open":
+        pooler.process.wait_for_log("circuit breaker is open")
+    else:
+        assert pooler.show("HOSTS")[0]["breaker"] == state
+        assert "circuit breaker" not in pooler.process.log
+
+
 def test_leak_threshold_names_the_client(start):
     pooler = start(leak_threshold=SHORT)
     client = holding(pooler)

@@ -155,7 +155,8 @@ def test_console_columns_keep_their_order_and_types(eddypool, pgbouncer):
     """Later releases added columns, and renamed one."""
     theirs, ours = (start().connect(dbname="pgbouncer") for start in (pgbouncer, eddypool))
     for topic in ("STATS STATS_TOTALS STATS_AVERAGES TOTALS POOLS CLIENTS SERVERS SOCKETS "
-                  "DATABASES ACTIVE_SOCKETS USERS LISTS CONFIG MEM DNS_HOSTS DNS_ZONES VERSION").split():
+                  "DATABASES ACTIVE_SOCKETS USERS LISTS CONFIG MEM DNS_HOSTS DNS_ZONES "
+                  "VERSION").split():
         old, new = ([(column.name.replace("reserve_pool_size", "reserve_pool"), column.type_code)
                      for column in console.execute(f"SHOW {topic}").description]
                     for console in (theirs, ours))

@@ -1,4 +1,4 @@
-/* The threads that serve clients. The main thread accepts for them, reloads, and runs the console's
+/* The threads that serve clients. The main thread reloads and runs the console's
  * commands, so that none of this holds up a query. */
 #ifndef EDDYPOOL_CLIENT_WORKER_H
 #define EDDYPOOL_CLIENT_WORKER_H

@@ -70,7 +70,6 @@ static void adopt(const struct config *config)
     control_log_remarks(config);
     catalog_apply(config);
     workers_configure();
-    listeners_configure(&config->settings);
 }
 
 /* Opening the log is the last step that can fail. */
@@ -83,6 +82,7 @@ static eddy_status replace_config(const struct config *config)
     if (control_configure_dns(&config->settings) != EDDY_OK)
         eddy_log(EDDY_LOG_WARNING, "the resolver keeps its settings: %s", eddy_last_error());
     adopt(config);
+    workers_run(listeners_configure, NULL, NULL);
     return EDDY_OK;
 }
 
@@ -194,6 +194,7 @@ static eddy_status open_doors(eddy_loop *loop)
     }
     EDDY_TRY(monitor_open(&current->settings));
     EDDY_TRY(listeners_open(&current->settings));
+    workers_run(listeners_start, NULL, NULL);
     eddy_log(EDDY_LOG_INFO, "process up: " VERSION_TEXT ", threads: %u (%s), adns: %s, tls: %s",
              workers_count(), eddy_loop_backend(loop), eddy__dns_backend(),
              OpenSSL_version(OPENSSL_VERSION));

@@ -76,7 +76,7 @@ static eddy_status open_own(const struct settings *settings, const eddy__listene
     return EDDY_OK;
 }
 
-eddy_status listeners_open(const struct settings *settings)
+static eddy_status open_all(const struct settings *settings)
 {
     const eddy__listener_options options = {
         .backlog = settings->listen_backlog,
@@ -94,13 +94,30 @@ eddy_status listeners_open(const struct settings *settings)
         EDDY_TRY(eddy__listener_adopt(SYSTEMD_FIRST_SOCKET + i, &options, &listener));
         add(&doors, listener);
     }
-    for (size_t i = 0; i < doors.count; i++)
-        eddy__listener_start(doors.items[i], workers_threads(), client_accept, NULL);
     return EDDY_OK;
 }
 
-void listeners_configure(const struct settings *settings)
+eddy_status listeners_open(const struct settings *settings)
 {
+    eddy_status status = open_all(settings);
+    if (status != EDDY_OK)
+        listener_set_close(&doors);
+    return status;
+}
+
+void listeners_start(struct worker *worker, void *unused)
+{
+    (void)unused;
+    for (size_t i = 0; worker->index == 0 && i < doors.count; i++)
+        eddy__listener_start(doors.items[i], workers_threads(), client_accept, NULL);
+}
+
+void listeners_configure(struct worker *worker, void *unused)
+{
+    (void)unused;
+    if (worker->index != 0)
+        return;
+    const struct settings *settings = &worker->config->settings;
     eddy__socket_options options = options_for_sockets(settings);
     int defer_seconds = settings->tcp_defer_accept;
     for (size_t i = 0; i < doors.count; i++) {
@@ -112,8 +129,11 @@ void listeners_configure(const struct settings *settings)
     }
 }
 
-void listeners_close_tcp(void)
+void listeners_close_tcp(struct worker *worker, void *unused)
 {
+    (void)unused;
+    if (worker->index != 0)
+        return;
     size_t kept = 0;
     for (size_t i = 0; i < doors.count; i++) {
         if (!is_tcp(doors.items[i])) {
@@ -136,7 +156,9 @@ void listener_set_close(struct listener_set *set)
     set->items = NULL;
 }
 
-void listeners_close(void)
+void listeners_close(struct worker *worker, void *unused)
 {
-    listener_set_close(&doors);
+    (void)unused;
+    if (worker->index == 0)
+        listener_set_close(&doors);
 }

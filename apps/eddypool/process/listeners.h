@@ -1,8 +1,8 @@
-/* The sockets that clients connect to. For the main thread. */
+/* The sockets that clients connect to. */
 #ifndef EDDYPOOL_PROCESS_LISTENERS_H
 #define EDDYPOOL_PROCESS_LISTENERS_H
 
-#include "config/settings.h"
+#include "client/worker.h"
 #include "net/listener.h"
 
 struct listener_set {
@@ -15,14 +15,17 @@ EDDY_MUST_CHECK eddy_status listener_set_open(struct listener_set *set, eddy_sli
                                               const eddy__listener_options *options);
 void listener_set_close(struct listener_set *set);
 
-/* Takes systemd's sockets if there are any, else opens those of the settings, and accepts for the
- * workers. After a failure, close them. */
+/* Takes systemd's sockets if there are any, else opens those of the settings. For the main
+ * thread. It leaves nothing open if it fails. */
 EDDY_MUST_CHECK eddy_status listeners_open(const struct settings *settings);
 
-void listeners_configure(const struct settings *settings);
+/* The rest are for workers_run(). The first worker accepts for all, so that with one thread no
+ * connection is handed over. */
+void listeners_start(struct worker *worker, void *unused);
+void listeners_configure(struct worker *worker, void *unused);
 
 /* Clients who wait in the backlog are accepted first. */
-void listeners_close_tcp(void);
-void listeners_close(void);
+void listeners_close_tcp(struct worker *worker, void *unused);
+void listeners_close(struct worker *worker, void *unused);
 
 #endif

@@ -35,7 +35,6 @@ static void begin(void)
 {
     if (!atomic_exchange(&begun, true))
         systemd_notify("STOPPING=1");
-    listeners_close_tcp();
 }
 
 static void stop(void *unused)
@@ -70,11 +69,15 @@ static void close_clients(struct worker *worker, void *unused)
         client_evict(client);
 }
 
+static void on_listeners_closed(void *unused)
+{
+    workers_run(close_clients, close_servers, unused);
+}
+
 void shutdown_now(void)
 {
     if (atomic_exchange(&final, true))
         return;
-    listeners_close();
     begin();
     monitor_close();
     eddy__alarm_stop(&poll_alarm);
@@ -82,7 +85,7 @@ void shutdown_now(void)
     eddy__alarm_stop(&deadline_alarm);
     eddy__pool_watch_stop(&servers_watch);
     actions_end_all_waits();
-    workers_run(close_clients, close_servers, NULL);
+    workers_run(listeners_close, on_listeners_closed, NULL);
 }
 
 static void on_servers_released(eddy__pool_watch *watch)
@@ -95,6 +98,7 @@ static void on_servers_released(eddy__pool_watch *watch)
 void shutdown_after_servers(void)
 {
     begin();
+    workers_run(listeners_close_tcp, NULL, NULL);
     struct catalog *catalog = catalog_lock();
     catalog->draining = true;
     EDDY__TABLE_EACH(&catalog->databases, struct database, by_name, database)
@@ -120,6 +124,13 @@ static void start_polling(void *unused)
     (void)unused;
     if (!final)
         poll_clients(&poll_alarm);
+}
+
+/* Connections are counted only once they have reached their workers. */
+static void await_last_arrivals(void *unused)
+{
+    if (!final)
+        workers_run(NULL, start_polling, unused);
 }
 
 static void evict_idle_clients(struct worker *worker, void *unused)
@@ -153,6 +164,5 @@ void shutdown_after_clients(eddy_duration timeout)
         set_alarm(&eviction_alarm, timeout / 2, start_evicting);
         set_alarm(&deadline_alarm, timeout, on_deadline);
     }
-    /* The last connections are counted only once they have reached their workers. */
-    workers_run(NULL, start_polling, NULL);
+    workers_run(listeners_close_tcp, await_last_arrivals, NULL);
 }
