@@ -5,6 +5,7 @@
 
 #include <sanitizer/asan_interface.h>
 #include <stdalign.h>
+#include <stdatomic.h>
 
 enum {
     FIRST_BLOCK = 4000,
@@ -26,7 +27,7 @@ struct eddy_cleanup {
 struct eddy_arena {
     char *next_byte;
     size_t room;
-    size_t size;
+    atomic_size_t size; /* metrics read it while a lane may have the arena */
     struct block *blocks;
     eddy_cleanup *cleanups;
     alignas(ALIGNMENT) char first[FIRST_BLOCK];
@@ -56,7 +57,7 @@ void eddy_arena_reset(eddy_arena *arena)
     }
     arena->next_byte = arena->first;
     arena->room = FIRST_BLOCK;
-    arena->size = sizeof(*arena);
+    atomic_store_explicit(&arena->size, sizeof(*arena), memory_order_relaxed);
     ASAN_POISON_MEMORY_REGION(arena->first, FIRST_BLOCK);
 }
 

@@ -50,11 +50,14 @@ void eddy__stack_of_signal(eddy__stack *stack, const void *context)
 
     void *found[HANDLER_FRAMES + EDDY__STACK_DEPTH];
     int count = backtrace(found, EDDY__COUNT(found)), top = 0;
-    stack->frames[0] = interrupted_address(context);
-    stack->depth = 1;
-    while (top < count && (uintptr_t)found[top] != stack->frames[0])
+    uintptr_t interrupted = interrupted_address(context);
+    while (top < count && (uintptr_t)found[top] != interrupted)
         top++;
-    for (int i = top < count ? top + 1 : 0; i < count && stack->depth < EDDY__STACK_DEPTH; i++)
+    /* ThreadSanitizer puts a handler off, so the context no longer matches the stack. */
+    top = top < count ? top : 0;
+    stack->frames[0] = count > 0 ? (uintptr_t)found[top] : interrupted;
+    stack->depth = 1;
+    for (int i = top + 1; i < count && stack->depth < EDDY__STACK_DEPTH; i++)
         stack->frames[stack->depth++] = (uintptr_t)found[i] - 1;
     errno = saved_errno;
 }

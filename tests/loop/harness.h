@@ -4,12 +4,7 @@
 
 #include <eddy/loop.h>
 
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
-
-#include <cmocka.h>
+#include "unit.h"
 
 static eddy_loop *loop;
 
