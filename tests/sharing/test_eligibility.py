@@ -138,7 +138,8 @@ def test_statements_that_are_never_shared_say_why(shop, eddypool):
 def test_clients_that_never_share(shop, eddypool, state):
     crowd = Crowd(eddypool(default_pool_size=2))
     crowd.warm()
-    crowd.ask(lambda _: wire.query(state))
+    crowd.pooler.reload(default_pool_size=len(crowd.clients))
+    assert not any(reply.error for reply in crowd.ask(lambda _: wire.query(state)))
     qualified = crowd.count("qualified")
     for _ in range(10):
         crowd.send(item)
