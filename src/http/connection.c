@@ -17,7 +17,7 @@ static const eddy_duration idle_margin = EDDY_SECONDS(1);
 /* A client that has just been answered may have its next request on the way. */
 static const eddy_duration drain_grace = EDDY_MILLISECONDS(300);
 static const eddy_duration surplus_time = EDDY_SECONDS(1);
-static const eddy_duration lateness = EDDY_MILLISECONDS(5);
+static const eddy_duration reprieve = EDDY_MILLISECONDS(100);
 
 static void on_alarm(eddy__alarm *alarm);
 
@@ -320,19 +320,27 @@ static void time_out(eddy__connection *connection)
     }
 }
 
+/* What the client sent in time may wait unread while the loop is behind. The first time is for
+ * input that has left the socket but not yet reached us. */
+static bool put_off(eddy__connection *connection)
+{
+    int unread = 0;
+    if (!connection->paused)
+        ioctl(eddy__conn_fd(connection->conn), SIOCINQ, &unread);
+    if (connection->reprieves == REPRIEVE_LIMIT || (connection->reprieves > 0 && unread == 0))
+        return false;
+    connection->reprieves++;
+    connection->deadline = eddy_clock_now() + (unread > 0 ? reprieve : EDDY_MILLISECONDS(1));
+    return true;
+}
+
 static void on_alarm(eddy__alarm *alarm)
 {
     eddy__connection *connection = EDDY__OWNER(alarm, eddy__connection, alarm);
-    eddy_instant now = now_of(connection);
-    if (connection->congested && has_stalled(connection)) {
+    if (connection->congested && has_stalled(connection))
         cut_off(connection, EDDY_ETIMEDOUT);
-    } else if (now - connection->deadline > lateness && connection->reprieves < REPRIEVE_LIMIT) {
-        /* The loop is behind, so what the client sent in time may be waiting for a later pass. */
-        connection->reprieves++;
-        connection->deadline = eddy_clock_now() + EDDY_MILLISECONDS(1);
-    } else if (now >= connection->deadline) {
+    else if (now_of(connection) >= connection->deadline && !put_off(connection))
         time_out(connection);
-    }
     advance(connection);
 }
 
