@@ -4,6 +4,7 @@ import json
 import os
 import re
 import select
+import socket
 import time
 from contextlib import ExitStack
 from xml.etree import ElementTree
@@ -99,6 +100,24 @@ def test_n_plus_one(db, spawn):
 def test_slow_database(db, spawn):
     shop = Shop(spawn, DATABASE_URL=db.url)
     shop.await_finding("database_slow", meanwhile=lambda: shop.get("/slow"))
+
+
+def test_database_that_cannot_be_reached(db, relay, spawn):
+    network = relay(db)
+    shop = Shop(spawn, DATABASE_URL=network.url)
+    network.refuse()
+    network.reset()
+    shop.await_finding("database_down", f":{network.port}", lambda: shop.get("/orders"))
+
+
+def test_slow_upstream(spawn):
+    with socket.create_server(("127.0.0.1", 0)) as upstream:
+        url = "http://%s:%d" % upstream.getsockname()
+        shop = Shop(spawn, UPSTREAM_URL=url)
+        with shop.begin("/checkout?count=0"):
+            with upstream.accept()[0]:
+                time.sleep(1.1)
+            shop.await_finding("upstream_slow", url)
 
 
 def profile_while_crunching(shop, kind):
