@@ -176,8 +176,10 @@ static void destroy(eddy_loop *loop)
         eddy_buffer_free(queues[i]);
     for (size_t i = 0; i < loop->spare_count; i++)
         eddy_buffer_free(&loop->spares[i]);
-    for (uint32_t i = 0; i < loop->alarms.count; i++)
-        loop->alarms.entries[i].alarm->loop = NULL;
+    for (uint32_t i = 0; i < loop->alarms.count; i++) {
+        for (eddy__alarm *alarm = loop->alarms.entries[i].alarm; alarm; alarm = alarm->next)
+            alarm->loop = NULL;
+    }
     free(loop->alarms.entries);
     free(loop->read_space);
     free(loop);

@@ -13,8 +13,10 @@
 typedef struct eddy__alarm {
     eddy_instant due;
     void (*ring)(struct eddy__alarm *alarm);
-    eddy_loop *loop; /* NULL while stopped */
-    uint32_t heap_index;
+    eddy_loop *loop;                     /* NULL while stopped */
+    struct eddy__alarm *previous, *next; /* in its chain */
+    uint32_t heap_index;                 /* of a chain's first */
+    uint32_t order;                      /* alarms that are due together ring as they were set */
 } eddy__alarm;
 
 /* Sets or moves the alarm. It rings no earlier than `due`, to well under a millisecond. */

@@ -20,14 +20,15 @@ typedef struct eddy__ring eddy__ring;
 
 typedef struct {
     eddy_instant due;
-    uint64_t order; /* alarms that are due together ring as they were set */
     eddy__alarm *alarm;
 } eddy__heap_entry;
 
 typedef struct {
     eddy__heap_entry *entries;
     uint32_t count, capacity;
-    uint64_t next_order;
+    eddy__alarm *tails[8]; /* the last alarms of some chains, or NULL */
+    uint32_t next_order;
+    eddy_instant rests_until; /* the loop does not wake for alarms before this */
     bool ringing;
 } eddy__alarm_heap;
 

@@ -1,5 +1,14 @@
-/* Alarms, in a binary heap, and the public timers on top of them. */
+/* Alarms, and the public timers on top of them.
+ *
+ * Most alarms are set for one of a few timeouts, so each is due after the last of its kind. Those
+ * are linked into sorted chains, and only the first of each chain is in the binary heap. Setting,
+ * stopping and ringing then take constant time, however many alarms there are. */
 #include "loop/state.h"
+
+/* Waking costs as much as ringing a hundred alarms. So each alarm that rings lets the next ones
+ * wait a little: a lone alarm is punctual, and a dense run of them is rung in batches. */
+#define SLACK_PER_ALARM EDDY_MICROSECONDS(5)
+#define SLACK_LIMIT EDDY_MICROSECONDS(500)
 
 struct eddy_timer {
     eddy__alarm alarm;
@@ -13,7 +22,7 @@ struct eddy_timer {
 
 static bool earlier(const eddy__heap_entry *a, const eddy__heap_entry *b)
 {
-    return a->due != b->due ? a->due < b->due : a->order < b->order;
+    return a->due != b->due ? a->due < b->due : (int32_t)(a->alarm->order - b->alarm->order) < 0;
 }
 
 static void put(eddy__alarm_heap *heap, uint32_t at, eddy__heap_entry entry)
@@ -39,25 +48,47 @@ static void place(eddy__alarm_heap *heap, uint32_t at, eddy__heap_entry entry)
     put(heap, at, entry);
 }
 
+static void start_chain(eddy__alarm_heap *heap, eddy__alarm *alarm, eddy_instant due)
+{
+    if (heap->count == heap->capacity) {
+        heap->capacity = heap->capacity ? heap->capacity * 2 : 64;
+        heap->entries = eddy__realloc(heap->entries, heap->capacity, sizeof(*heap->entries));
+    }
+    place(heap, heap->count++, (eddy__heap_entry){due, alarm});
+}
+
+/* Joins the chain that ends closest before the alarm, which leaves the others for earlier ones. */
+static void join_chain(eddy__alarm_heap *heap, eddy__alarm *alarm)
+{
+    eddy__alarm **slot = &heap->tails[alarm->order % EDDY__COUNT(heap->tails)], *best = NULL;
+    for (size_t i = 0; i < EDDY__COUNT(heap->tails); i++) {
+        eddy__alarm *tail = heap->tails[i];
+        if (tail == NULL ? best == NULL
+                         : tail->due <= alarm->due && (best == NULL || tail->due > best->due)) {
+            slot = &heap->tails[i];
+            best = tail;
+        }
+    }
+    *slot = alarm;
+    alarm->previous = best;
+    if (best != NULL)
+        best->next = alarm;
+    else
+        start_chain(heap, alarm, alarm->due);
+}
+
 void eddy__alarm_set(eddy_loop *loop, eddy__alarm *alarm, eddy_instant due,
                      void (*ring)(eddy__alarm *alarm))
 {
     eddy__alarm_heap *heap = &loop->alarms;
-    if (!eddy__alarm_is_set(alarm)) {
-        if (heap->count == heap->capacity) {
-            heap->capacity = heap->capacity ? heap->capacity * 2 : 64;
-            heap->entries = eddy__realloc(heap->entries, heap->capacity, sizeof(*heap->entries));
-        }
-        alarm->loop = loop;
-        alarm->heap_index = heap->count++;
-    }
-    EDDY__ASSERT(alarm->loop == loop);
-    alarm->due = due;
-    alarm->ring = ring;
+    EDDY__ASSERT(alarm->loop == NULL || alarm->loop == loop);
+    eddy__alarm_stop(alarm);
+    *alarm = (eddy__alarm){.due = due, .ring = ring, .loop = loop, .order = heap->next_order++};
     /* An alarm that keeps setting itself in the past must not hold the loop in this phase. */
     if (heap->ringing && due <= loop->now)
-        due = loop->now + 1;
-    place(heap, alarm->heap_index, (eddy__heap_entry){due, heap->next_order++, alarm});
+        start_chain(heap, alarm, loop->now + 1);
+    else
+        join_chain(heap, alarm);
 }
 
 void eddy__alarm_stop(eddy__alarm *alarm)
@@ -65,20 +96,40 @@ void eddy__alarm_stop(eddy__alarm *alarm)
     if (!eddy__alarm_is_set(alarm))
         return;
     eddy__alarm_heap *heap = &alarm->loop->alarms;
+    eddy__alarm *previous = alarm->previous, *next = alarm->next;
     alarm->loop = NULL;
-    if (alarm->heap_index < --heap->count)
+    if (next != NULL)
+        next->previous = previous;
+    for (size_t i = 0; next == NULL && i < EDDY__COUNT(heap->tails); i++) {
+        if (heap->tails[i] == alarm)
+            heap->tails[i] = previous;
+    }
+    if (previous != NULL)
+        previous->next = next;
+    else if (next != NULL)
+        place(heap, alarm->heap_index, (eddy__heap_entry){next->due, next});
+    else if (alarm->heap_index < --heap->count)
         place(heap, alarm->heap_index, heap->entries[heap->count]);
+}
+
+static eddy_instant first_due(const eddy_loop *loop)
+{
+    return loop->alarms.count > 0 ? loop->alarms.entries[0].due : EDDY_NEVER;
 }
 
 eddy_instant eddy__alarms_next(const eddy_loop *loop)
 {
-    return loop->alarms.count > 0 ? loop->alarms.entries[0].due : EDDY_NEVER;
+    eddy_instant due = first_due(loop);
+    bool for_next_pass = due <= loop->now + 1;
+    return for_next_pass || due > loop->alarms.rests_until ? due : loop->alarms.rests_until;
 }
 
 void eddy__alarms_ring(eddy_loop *loop)
 {
     loop->alarms.ringing = true;
-    while (eddy__alarms_next(loop) <= loop->now) {
+    for (eddy_duration slack = 0; first_due(loop) <= loop->now;) {
+        slack += slack < SLACK_LIMIT ? SLACK_PER_ALARM : 0;
+        loop->alarms.rests_until = loop->now + slack;
         eddy__alarm *alarm = loop->alarms.entries[0].alarm;
         eddy__alarm_stop(alarm);
         alarm->ring(alarm);

@@ -212,7 +212,8 @@ static void dispatch(eddy__deferred *deferred)
         if (eddy__list_is_empty(&scheduler.ready))
             break;
         if (slice_is_over(round)) {
-            eddy__alarm_set(scheduler.loop, &scheduler.next_pass, eddy_clock_now(), dispatch_later);
+            eddy__alarm_set(scheduler.loop, &scheduler.next_pass, eddy_loop_now(scheduler.loop),
+                            dispatch_later);
             break;
         }
     }

@@ -89,6 +89,29 @@ LOOP_TEST(alarms_ring_in_order_after_moves_and_stops)
     RUN_UNTIL(rung == set);
 }
 
+static const eddy__alarm *last_rung;
+
+static void ring_ties_as_set(eddy__alarm *alarm)
+{
+    assert_true(last_rung == NULL || last_rung->due < alarm->due ||
+                (last_rung->due == alarm->due && last_rung < alarm));
+    last_rung = alarm;
+}
+
+LOOP_TEST(alarms_that_are_due_together_ring_as_they_were_set)
+{
+    static eddy__alarm alarms[2000];
+    unsigned seed = 1;
+    for (size_t i = 0; i < EDDY__COUNT(alarms); i++) {
+        eddy__alarm_set(loop, &alarms[i], 1 + rand_r(&seed) % 30, ring_ties_as_set);
+        if (i % 3 == 2)
+            eddy__alarm_stop(&alarms[i - (size_t)rand_r(&seed) % 3]);
+    }
+    RUN_UNTIL(last_rung != NULL);
+    for (size_t i = 0; i < EDDY__COUNT(alarms); i++)
+        assert_false(eddy__alarm_is_set(&alarms[i]));
+}
+
 static void ring_again(eddy__alarm *alarm)
 {
     eddy__alarm_set(loop, alarm, 1, ring_again);
@@ -274,6 +297,7 @@ int main(void)
         WITH_LOOP(queues_drain_after_each_callback),
         WITH_LOOP(unreferenced_timer_fires_but_does_not_keep_the_loop),
         WITH_LOOP(alarms_ring_in_order_after_moves_and_stops),
+        WITH_LOOP(alarms_that_are_due_together_ring_as_they_were_set),
         WITH_LOOP(alarm_set_in_the_past_does_not_starve_other_phases),
         WITH_LOOP(hook_may_free_itself_and_the_next),
         WITH_LOOP(watch_fires_while_ready_and_chosen),
