@@ -193,6 +193,10 @@ bool eddy__ring_has_output(const eddy__ring *ring)
 void eddy__ring_wait(eddy__ring *ring, eddy_duration timeout)
 {
     ring->has_output = false;
+#ifdef __SANITIZE_THREAD__
+    /* It holds a signal's handler back until the next call to libc, and liburing makes none. */
+    timeout = timeout < EDDY_MILLISECONDS(250) ? timeout : EDDY_MILLISECONDS(250);
+#endif
     if (timeout == 0) {
         check_enter(io_uring_submit_and_get_events(&ring->uring));
         return;
