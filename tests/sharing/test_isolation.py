@@ -115,7 +115,8 @@ def test_cancel_of_a_follower_spares_the_request_that_is_running(shop, crowd):
             crowd.send(lambda _: GATE)
             wait_until(lambda: shop.backends(LOCKED))
             for client in crowd.clients[6:]:
-                client.cancel()
+                # PostgreSQL drops a cancel that overtakes a copy on its way to another server.
+                wait_until(lambda: client.cancel() and client.has_input(1))
                 assert client.read_until().sqlstate == "57014"
         assert [client.read_until().value for client in crowd.clients[:6]] == ["open"] * 6
 

@@ -181,7 +181,8 @@ static void take_whole(passage *run, const eddy__pg_message *message)
     eddy__session *session = run->session;
     eddy__loan *loan = session->loan;
     const eddy__pg_request *request = eddy__pg_tracker_oldest(&loan->tracker);
-    bool hidden = loan->to_hide > 0 || (request != NULL && request->hidden);
+    bool ours = request != NULL && request->hidden;
+    bool hidden = ours || loan->to_hide > 0;
     switch (message->type) {
     case 'E':
         hidden = take_error(run, message, request);
@@ -217,7 +218,7 @@ static void take_whole(passage *run, const eddy__pg_message *message)
                               eddy__loan_request_ended, session);
     if (eddy__pg_tracker_count(&loan->tracker) == 0)
         loan->barrier = EDDY__BARRIER_NONE;
-    if (message->type == 'Z')
+    if (message->type == 'Z' && !ours)
         hidden = take_ready(run);
     advance(run, message->size, hidden);
 }

@@ -100,8 +100,16 @@ static eddy__progress send_query(eddy__session *session, const eddy__pg_message 
 {
     eddy__loan *loan = session->loan;
     eddy__effects effects = eddy__effects_of(sql, loan->backend->dialect);
+    bool was_synced = !loan->tracker.unsynced;
     eddy__progress progress = eddy__follow_start(session, sql, &effects, NULL);
     loan->owes_sync = progress == EDDY__WAIT && loan->aliasing;
+    /* From version 18, a Query that follows our messages without a Sync would not commit. */
+    if (progress == EDDY__SENT && loan->opened_pipeline) {
+        eddy__pg_put_sync(eddy__loan_output(loan));
+        track_hidden(loan, "S");
+    }
+    loan->opened_pipeline =
+        progress == EDDY__WAIT && (loan->opened_pipeline || (was_synced && loan->aliasing));
     if (progress == EDDY__REFUSED)
         eddy__loan_sync(loan);
     if (progress != EDDY__SENT) {
@@ -273,7 +281,7 @@ static offer relay(eddy__session *session, const eddy__pg_message *message)
     if (loan->tracker.skipping && type != 'S') {
         if (loan->owes_sync)
             eddy__loan_sync(loan);
-        loan->owes_sync = false;
+        loan->owes_sync = loan->opened_pipeline = false;
         return TAKEN;
     }
     start_clocks(session);
