@@ -6,6 +6,7 @@ import os
 import socket
 import stat
 import struct
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -320,22 +321,23 @@ def test_share_reads(start, db):
     assert any("from t" in row["statement"].lower() for row in pooler.show("SHARING_STATEMENTS"))
 
 
-@pytest.mark.parametrize("window, state", [(1000, "open"), (0.01, "closed")])
-def test_only_failures_within_the_window_open_a_breaker(start, db, window, state):
-    pooler = start(breaker_window=window, breaker_min_requests=3,
-                   breaker_error_percent=1, breaker_reset_timeout=1000)
-    for client in [holding(pooler, user=user) for user in ("postgres", "md5_user", "trust_user")]:
-        pid = backend(client)
-        client.send(wire.query("SELECT pg_sleep(100)"))
-        db.wait_for_backends(f"pid = {pid} AND wait_event = 'PgSleep'")
+def test_only_failures_within_the_window_open_a_breaker(start, db, relay):
+    network = relay(db)
+    pooler = start(target=network, breaker_window=0.01, breaker_min_requests=6,
+                   breaker_error_percent=1)
+
+    def lose_a_server():
+        client = holding(pooler)
         assert not client.has_input(within=SHORT / 2)
-        db.sql("SELECT pg_terminate_backend(%s)", [pid])
+        network.reset()
         client.read_to_end()
-    if state == "open":
-        pooler.process.wait_for_log("circuit breaker is open")
-    else:
-        assert pooler.show("HOSTS")[0]["breaker"] == state
-        assert "circuit breaker" not in pooler.process.log
+        return "circuit breaker is open" in pooler.process.log
+
+    assert not any(lose_a_server() for _ in range(6))
+    pooler.reload(breaker_window=1000)
+    with suppress(wire.Refused, EOFError):
+        any(lose_a_server() for _ in range(6))
+    pooler.process.wait_for_log("circuit breaker is open")
 
 
 def test_leak_threshold_names_the_client(start):
