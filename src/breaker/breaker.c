@@ -125,6 +125,9 @@ void eddy_breaker_configure(eddy_breaker *breaker, const eddy_breaker_options *o
     breaker->min_calls = options->min_calls ? options->min_calls : 5;
     breaker->probe_limit = options->probes ? options->probes : 2;
     breaker->bucket_span = window >= BUCKET_COUNT ? window / BUCKET_COUNT : 1;
+    eddy_instant latest_end = read_clock(breaker) + breaker->bucket_span;
+    if (breaker->bucket_ends > latest_end)
+        breaker->bucket_ends = latest_end;
     breaker->reset_timeout = options->reset_timeout > 0 ? options->reset_timeout : EDDY_SECONDS(10);
     pthread_mutex_unlock(&breaker->lock);
 }
