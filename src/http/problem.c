@@ -115,7 +115,9 @@ void eddy__problem_log(eddy_request *request, eddy_status failure)
 {
     eddy__http_worker *worker = request->worker;
     eddy_instant now = eddy_loop_now(worker->loop);
-    eddy_log_level level = is_temporary(failure) ? EDDY_LOG_WARNING : EDDY_LOG_ERROR;
+    bool refused_too_late = failure == EDDY_EREFUSED && eddy__reply_has_begun(request);
+    eddy_log_level level =
+        is_temporary(failure) || refused_too_late ? EDDY_LOG_WARNING : EDDY_LOG_ERROR;
     if (failure == EDDY_ECANCELED || (level == EDDY_LOG_WARNING && now < worker->next_warning))
         level = EDDY_LOG_DEBUG;
     if (level == EDDY_LOG_WARNING)
