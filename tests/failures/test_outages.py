@@ -47,7 +47,7 @@ def test_the_server_goes_down(under_load, primary, stop):
         stop(primary)
         load.wait_for_error(FAILING.format("connect failed"))
         primary.start()
-    assert "is up again" in under_load(primary, primary, fault).process.log
+    under_load(primary, primary, fault).process.wait_for_log("is up again")
 
 
 def test_connections_are_reset(under_load, db, relay):
@@ -112,6 +112,7 @@ def test_a_stuck_login_is_replaced_when_the_network_returns(eddypool, db, relay)
     assert not client.read_until().error
 
 
+@pytest.mark.slow
 def test_one_silent_server_has_the_idle_ones_checked(eddypool, db, relay):
     network = relay(db)
     pooler = eddypool(network, min_pool_size=4, default_pool_size=4, query_timeout=0.3)

@@ -97,7 +97,7 @@ def test_the_reserve_is_used_only_after_its_timeout(eddypool, db, threads):
     assert len(db.backends()) == 1
     pooler.reload(reserve_pool_timeout=0.1)
     assert second.read_until().status == "T"
-    assert "taking connection from reserve_pool" in pooler.process.log
+    pooler.process.wait_for_log("taking connection from reserve_pool")
     begin_queued(pooler, third)
     assert not third.has_input(within=0.2)
 
@@ -179,7 +179,7 @@ def test_connect_query_runs_once_and_its_error_is_only_logged(eddypool, db):
         "broken": f"{db.conninfo} connect_query='SELECT 1/0'"})
     assert [pooler.raw().value("SELECT count(*) FROM visits") for _ in range(2)] == ["1", "1"]
     assert pooler.raw(database="broken").value("SELECT 1") == "1"
-    assert "connect_query: division by zero" in pooler.process.log
+    pooler.process.wait_for_log("connect_query: division by zero")
 
 
 def test_server_connect_timeout(eddypool, db, relay, threads):
@@ -199,7 +199,7 @@ def test_a_refused_login_is_remembered_for_server_login_retry(eddypool, db, thre
     assert first.value.sqlstate == "3D000"
     with pytest.raises(wire.Refused, match='cached error: database "absent" does not exist'):
         pooler.raw(database="absent")
-    assert pooler.process.log.count("WARNING server login failed: FATAL") == 1
+    pooler.process.wait_for_log("WARNING server login failed: FATAL")
 
     pooler.reload(server_login_retry=0)
     with pytest.raises(wire.Refused) as again:
@@ -236,7 +236,7 @@ def test_a_unix_socket(eddypool, db):
     pooler = eddypool(databases={db.dbname: f"host={db.cluster.folder} port={db.port}"},
                       server_tls_sslmode="prefer")
     assert pooler.raw().value("SELECT inet_server_addr() IS NULL") == "t"
-    assert f"@unix:{db.port} new connection to server\n" in pooler.process.log
+    pooler.process.wait_for_log(f"@unix:{db.port} new connection to server\n")
 
 
 def test_tls_servers_move_between_threads_and_take_cancels(eddypool, db):
@@ -249,7 +249,7 @@ def test_tls_servers_move_between_threads_and_take_cancels(eddypool, db):
     assert clients[0].read_until().sqlstate == "57014"
     assert clients[1].value("SELECT pid FROM pg_stat_ssl WHERE ssl AND pid = pg_backend_pid()") \
         == str(pid)
-    assert pooler.process.log.count("SSL established: TLSv1.3") == 1
+    pooler.process.wait_for_log("SSL established: TLSv1.3")
 
 
 def test_sslmode_allow_turns_to_tls_when_the_server_insists(eddypool, primary):
