@@ -169,7 +169,7 @@ void eddy__conn_start_tls(eddy__conn *conn, eddy__tls_context *context, const ch
     tls->outgoing = conn->output;
     conn->output = (eddy_buffer){0};
 
-    tls->ssl = SSL_new(context->ssl);
+    tls->ssl = eddy__tls_ssl_new(context);
     BIO *wire = BIO_new(wire_method);
     EDDY__ASSERT(tls->ssl != NULL && wire != NULL);
     BIO_set_data(wire, conn);

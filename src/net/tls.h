@@ -51,6 +51,10 @@ EDDY_MUST_CHECK eddy_status eddy__tls_context_new(const eddy__tls_options *optio
 eddy__tls_context *eddy__tls_context_ref(eddy__tls_context *context); /* NULL is allowed */
 void eddy__tls_context_unref(eddy__tls_context *context);             /* NULL is allowed */
 
+/* A reference to the client context that has no files and checks nothing. It is set up at its first
+ * handshake, so a process whose servers offer no TLS is spared OpenSSL's megabytes. */
+eddy__tls_context *eddy__tls_context_unchecked(void);
+
 /* Whether both were made from the same options and the same contents of files. NULL is allowed. */
 bool eddy__tls_context_equal(const eddy__tls_context *a, const eddy__tls_context *b);
 

@@ -3,6 +3,7 @@
 #include "base/memory.h"
 
 #include <openssl/err.h>
+#include <pthread.h>
 
 static const char *const mode_names[] = {"disable", "allow",     "prefer",
                                          "require", "verify-ca", "verify-full"};
@@ -247,6 +248,26 @@ eddy_status eddy__tls_context_new(const eddy__tls_options *options, eddy__tls_co
     if (status != EDDY_OK)
         eddy__tls_context_unref(context);
     return status;
+}
+
+static eddy__tls_context unchecked = {.references = 1};
+
+eddy__tls_context *eddy__tls_context_unchecked(void)
+{
+    return eddy__tls_context_ref(&unchecked);
+}
+
+static void configure_unchecked(void)
+{
+    EDDY__ASSERT(configure(&unchecked, &(eddy__tls_options){.mode = EDDY__TLS_PREFER}) == EDDY_OK);
+}
+
+SSL *eddy__tls_ssl_new(eddy__tls_context *context)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    if (context == &unchecked)
+        pthread_once(&once, configure_unchecked);
+    return SSL_new(context->ssl);
 }
 
 eddy__tls_context *eddy__tls_context_ref(eddy__tls_context *context)

@@ -17,6 +17,8 @@ struct eddy__tls_context {
     unsigned char fingerprint[SHA256_DIGEST_LENGTH];
 };
 
+SSL *eddy__tls_ssl_new(eddy__tls_context *context);
+
 /* The first cause in OpenSSL's error queue, which this empties. The text is static. */
 const char *eddy__tls_reason(void);
 

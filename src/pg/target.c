@@ -159,7 +159,11 @@ static eddy_status read_tls(eddy_arena *arena, const eddy__conninfo *info,
     if (tls.mode == EDDY__TLS_VERIFY_CA && tls.ca_file == NULL)
         return eddy_fail(EDDY_EINVAL, "sslmode=verify-ca needs sslrootcert");
     EDDY_TRY(read_protocols(arena, info, &tls.protocols));
-    EDDY_TRY(eddy__tls_context_new(&tls, &database->tls));
+    if (tls.mode == EDDY__TLS_VERIFY_FULL || tls.ca_file || tls.crl_file || tls.cert_file ||
+        info->ssl_min_protocol_version || info->ssl_max_protocol_version)
+        EDDY_TRY(eddy__tls_context_new(&tls, &database->tls));
+    else
+        database->tls = eddy__tls_context_unchecked();
     eddy_arena_defer(arena, release_tls, database->tls);
     return EDDY_OK;
 }

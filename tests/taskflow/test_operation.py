@@ -184,7 +184,7 @@ def test_an_export_that_is_cut_off(db, start, threads):
 @pytest.mark.release
 def test_memory_is_small_and_an_export_adds_little(db, start):
     make_export_endless(db)
-    api = start(db.url + "?sslmode=prefer")
+    api = start()
     api.call("GET /ready")
     idle = api.process.resident_bytes()
     with api.open(EXPORT) as client:
