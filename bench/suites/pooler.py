@@ -114,9 +114,10 @@ class Suite:
 
     def load(self, endpoint: Endpoint, workload: Workload) -> Figures:
         run_pgbench(endpoint, replace(workload, rate=0), 1)  # opens servers and fills caches
-        meters = {"PostgreSQL CPU µs": CpuMeter(self.bench.cluster.process)}
-        if isinstance(endpoint, Pooler):
-            meters["pooler CPU µs"] = CpuMeter(endpoint.process)
+        meters = {}
+        if isinstance(endpoint, Pooler):  # without one, it would include starting the backends
+            meters = {"pooler CPU µs": CpuMeter(endpoint.process),
+                      "PostgreSQL CPU µs": CpuMeter(self.bench.cluster.process)}
         outcome = run_pgbench(endpoint, workload, self.bench.seconds)
         return {"transactions/s": outcome.per_second, "p50 ms": outcome.p50_ms,
                 "p99 ms": outcome.p99_ms,

@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 import tempfile
+import time
 from pathlib import Path
 from typing import Any, Mapping, Optional
 
@@ -65,6 +66,11 @@ def run(*command: object, env: Optional[Mapping[str, object]] = None, expect: Op
         raise ProcessFailed(f"{' '.join(argv)} exited with {done.returncode}:\n"
                             f"{done.stdout[-4000:]}{done.stderr[-8000:]}")
     return done
+
+
+def _own_cpu_seconds(pid: int) -> float:
+    """From the clock that clock_getcpuclockid() names, since /proc rounds down to 10 ms."""
+    return time.clock_gettime(~pid << 3 | 2)
 
 
 class Process:
@@ -151,14 +157,17 @@ class Process:
 
     def cpu_seconds(self) -> float:
         """Of the process and all its descendants, living or reaped."""
-        total = 0.0
         root = psutil.Process(self.pid)
-        for process in [root, *root.children(recursive=True)]:
+        while True:
             try:
-                total += sum(process.cpu_times()[:4])
-            except psutil.NoSuchProcess:
-                continue
-        return total
+                family = [root, *root.children(recursive=True)]
+                total = sum(_own_cpu_seconds(process.pid) + sum(process.cpu_times()[2:4])
+                            for process in family)
+                # One that is reaped meanwhile would be counted twice or not at all.
+                if all(psutil.pid_exists(process.pid) for process in family):
+                    return total
+            except (psutil.NoSuchProcess, OSError):
+                root.status()  # raises if it is the root that has gone
 
     def resident_bytes(self) -> int:
         return self._status_bytes("VmRSS")
