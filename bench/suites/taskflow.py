@@ -3,7 +3,7 @@
 import json
 import time
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache, partial
 from typing import Callable, Iterator
 
@@ -33,6 +33,7 @@ class Running:
     origin: str
     authorization: str
     idle_bytes: int
+    warm: set[object] = field(default_factory=set)
 
 
 @contextmanager
@@ -54,7 +55,9 @@ def serve(command: list[object], pool_size: int, db: Database) -> Iterator[Runni
 def load(bench: Bench, service: Running, path: str, *options: str) -> Figures:
     measure = partial(measure_http, service.process, service.origin + path)
     arguments = ["--header", service.authorization, *options]
-    measure(1, *arguments)  # lets Node's compiler and both sides' statement caches warm up
+    if (path, options) not in service.warm:
+        measure(2, *arguments)  # for Node's compiler, and for both sides' statement caches
+        service.warm.add((path, options))
     postgres = CpuMeter(bench.cluster.process)
     figures = measure(bench.seconds, *arguments)
     count = int(figures["requests/s"] * bench.seconds)
