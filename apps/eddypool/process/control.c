@@ -194,10 +194,10 @@ static eddy_status open_doors(eddy_loop *loop)
     }
     EDDY_TRY(monitor_open(&current->settings));
     EDDY_TRY(listeners_open(&current->settings));
-    workers_run(listeners_start, NULL, NULL);
     eddy_log(EDDY_LOG_INFO, "process up: " VERSION_TEXT ", threads: %u (%s), adns: %s, tls: %s",
              workers_count(), eddy_loop_backend(loop), eddy__dns_backend(),
              OpenSSL_version(OPENSSL_VERSION));
+    workers_run(listeners_start, NULL, NULL);
     systemd_notify("READY=1");
     logging_flush();
     daemon_report_ready();
