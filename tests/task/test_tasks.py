@@ -48,3 +48,10 @@ def test_a_wait_for_redis_can_end_at_any_moment(keep, tmp_path):
 def test_hashes_and_a_silent_resolver_hold_up_nothing_else_not_even_the_exit():
     _, loaded = measure_isolation(ROOT / "CMakeLists.txt", hashes=1000, probes=5)
     assert loaded["hashes still queued"] >= 100
+
+
+@pytest.mark.release
+def test_a_task_that_gets_no_stack_fails_without_a_crash():
+    crowd = program("task_crowd_fixture")
+    run(crowd)
+    assert "cannot map a stack" in run("prlimit", f"--as={1 << 30}", crowd, expect=1).stderr
