@@ -2,10 +2,16 @@ cmake_minimum_required(VERSION 3.25)
 project(eddy VERSION 0.1.0 LANGUAGES C ASM)
 
 option(EDDY_TESTS "Build the tests, examples and benchmarks" ${PROJECT_IS_TOP_LEVEL})
+option(EDDY_FUZZ "Build the fuzz targets, and nothing else" OFF)
 set(EDDY_SANITIZE "" CACHE STRING "Value for -fsanitize=, such as address,undefined")
 
 include(cmake/compiler.cmake)
 include(cmake/targets.cmake)
+
+if(EDDY_FUZZ)
+    add_subdirectory(tests/fuzz)
+    return()
+endif()
 
 eddy_add_folders(src)
 if(PROJECT_IS_TOP_LEVEL)

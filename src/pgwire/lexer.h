@@ -45,7 +45,8 @@ typedef struct {
 
 static inline eddy__lexer eddy__lexer_of(eddy_slice sql, eddy__sql_dialect dialect)
 {
-    return (eddy__lexer){sql.data, sql.len ? sql.data + sql.len : sql.data, dialect};
+    const char *start = sql.len ? sql.data : ""; /* NULL would read as an unclosed quote */
+    return (eddy__lexer){start, start + sql.len, dialect};
 }
 
 /* The next token, past white space and comments. */

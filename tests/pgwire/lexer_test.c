@@ -26,6 +26,8 @@ static void tokens_end_where_the_server_ends_them(void **state)
     assert_tokens(usual, "$t$ $$ ' $t$;$$$$", "s:$t$ $$ ' $t$|.:;|s:$$$$");
     assert_tokens(usual, "a/* /* ; */ ' */b<--c\rd", "w:a|w:b|o:<|w:d");
     assert_tokens(usual, "E'a' -- c\n '\\'' 'b'", "s:E'a' -- c\n '\\''|s:'b'");
+    assert_int_equal(eddy__lexer_next((eddy__lexer[]){eddy__lexer_of((eddy_slice){0}, usual)}).kind,
+                     EDDY__TOKEN_END);
     assert_tokens(usual, "a 'b", "w:a|u:'b");
     assert_tokens(usual, "/* /* */", "u:/* /* */");
 }
