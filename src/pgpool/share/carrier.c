@@ -8,6 +8,10 @@
 #define BUDGET EDDY_MICROSECONDS(1000)
 /* How much longer than expected the oldest request may take before the others are rescued. */
 #define STALL_MARGIN EDDY_MILLISECONDS(4)
+/* On a busy host any backend may wait that long for a processor, and copies would only add to the
+ * load. So the margin follows how late such replies come, up to this, and forgets in a second. */
+#define JITTER_LIMIT EDDY_MILLISECONDS(16)
+#define JITTER_LIFE EDDY_SECONDS(1)
 /* Timers run before sockets are read, so a reply that looks late is given one more pass. */
 #define SECOND_LOOK EDDY_MICROSECONDS(200)
 #define CANCEL_AGAIN_AFTER EDDY_MILLISECONDS(50)
@@ -145,10 +149,24 @@ static eddy_instant started_at(const eddy__carrier *carrier, const eddy__seat *s
     return arrived > carrier->answered_at ? arrived : carrier->answered_at;
 }
 
+static eddy_duration jitter(const eddy__sharing *sharing)
+{
+    return eddy__sharing_now(sharing) - sharing->jitter_at < JITTER_LIFE ? sharing->jitter : 0;
+}
+
+static void note_delay(eddy__sharing *sharing, eddy_duration delay)
+{
+    if (delay < STALL_MARGIN / 2 || delay > JITTER_LIMIT || delay < jitter(sharing) / 2)
+        return;
+    if (delay > jitter(sharing))
+        sharing->jitter = delay;
+    sharing->jitter_at = eddy__sharing_now(sharing);
+}
+
 static eddy_instant late_at(const eddy__carrier *carrier)
 {
     const eddy__seat *seat = oldest(carrier);
-    return started_at(carrier, seat) + 2 * seat->cost + STALL_MARGIN;
+    return started_at(carrier, seat) + 2 * seat->cost + STALL_MARGIN + jitter(carrier->sharing);
 }
 
 static void on_alarm(eddy__alarm *alarm);
@@ -268,6 +286,7 @@ static void finish(eddy__carrier *carrier, eddy__seat *seat, eddy_slice reply)
 {
     eddy_instant now = eddy__sharing_now(carrier->sharing);
     eddy_instant started = started_at(carrier, seat);
+    note_delay(carrier->sharing, now - started - seat->cost);
     /* Behind another request, the server was at work on this one without a pause. */
     if (!seat->failed && !carrier->stalled && seat->number == 0)
         eddy__fingerprint_ran(seat->fingerprint, now - started, started == carrier->answered_at,

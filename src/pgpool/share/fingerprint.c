@@ -6,7 +6,10 @@
 #define LEAST_COST EDDY_MICROSECONDS(20)
 
 enum {
-    QUICK_RUNS_NEEDED = 8,
+    /* A quick run earns one credit and a slow one costs this many. It is also the least for
+     * sharing. */
+    CREDIT_NEEDED = 8,
+    CREDIT_LIMIT = 64,
     /* For each pool on each loop. The least recently used go first. */
     BYTES_LIMIT = 8 * 1024 * 1024,
 };
@@ -70,31 +73,34 @@ void eddy__fingerprints_free(eddy__sharing *sharing)
     eddy__table_free(&sharing->fingerprints);
 }
 
-static uint32_t quick_runs(const eddy__fingerprint *fingerprint)
+static uint32_t credit_of(const eddy__fingerprint *fingerprint)
 {
-    return atomic_load_explicit(&fingerprint->quick_runs, memory_order_relaxed);
+    return atomic_load_explicit(&fingerprint->credit, memory_order_relaxed);
 }
 
 bool eddy__fingerprint_is_quick(const eddy__fingerprint *fingerprint)
 {
-    return quick_runs(fingerprint) >= QUICK_RUNS_NEEDED;
+    return credit_of(fingerprint) >= CREDIT_NEEDED;
 }
 
 void eddy__fingerprint_forget_history(eddy__fingerprint *fingerprint)
 {
-    atomic_store_explicit(&fingerprint->quick_runs, 0, memory_order_relaxed);
+    atomic_store_explicit(&fingerprint->credit, 0, memory_order_relaxed);
 }
 
 void eddy__fingerprint_ran(eddy__fingerprint *fingerprint, eddy_duration took, bool exact,
                            size_t reply_size)
 {
-    if (took > QUICK || reply_size > EDDY__SMALL_REPLY) {
-        eddy__fingerprint_forget_history(fingerprint);
+    uint32_t credit = credit_of(fingerprint);
+    if (reply_size > EDDY__SMALL_REPLY)
+        credit = 0;
+    else if (took > QUICK)
+        credit -= credit < CREDIT_NEEDED ? credit : CREDIT_NEEDED;
+    else
+        credit += credit < CREDIT_LIMIT;
+    atomic_store_explicit(&fingerprint->credit, credit, memory_order_relaxed);
+    if (took > QUICK)
         return;
-    }
-    if (!eddy__fingerprint_is_quick(fingerprint))
-        atomic_store_explicit(&fingerprint->quick_runs, quick_runs(fingerprint) + 1,
-                              memory_order_relaxed);
 
     /* Noise only ever adds time, so the estimate falls quickly and rises slowly. */
     eddy_duration cost = fingerprint->cost ? fingerprint->cost : took;

@@ -48,8 +48,8 @@ typedef struct {
     uint64_t judged_epoch;
     bool being_judged;
 
-    _Atomic uint32_t quick_runs; /* in a row */
-    eddy_duration cost;          /* the server's time for one */
+    _Atomic uint32_t credit; /* for quick runs */
+    eddy_duration cost;      /* the server's time for one */
     _Atomic uint64_t requests, shared;
     char text[];
 } eddy__fingerprint;
@@ -77,6 +77,8 @@ typedef struct eddy__sharing {
     uint32_t reads;      /* taken and not yet ended */
     int32_t copy_credit; /* each request earns 1 */
     eddy_instant suspended_until;
+    eddy_duration jitter; /* how late replies have lately come for no fault of their own */
+    eddy_instant jitter_at;
 } eddy__sharing;
 
 /* The reads that may travel together: those with the same settings and the same kind of server. */
