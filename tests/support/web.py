@@ -82,7 +82,10 @@ class Connection:
         if not line:
             raise EOFError("the last chunk is missing")
         chunk = self.input.read(int(line, 16))
-        assert self.input.read(2) == b"\r\n"
+        end = self.input.read(2)
+        if len(end) < 2:
+            raise EOFError("a chunk is cut short")
+        assert end == b"\r\n"
         return chunk
 
     def read(self) -> Reply:
