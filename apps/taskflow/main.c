@@ -1,7 +1,7 @@
 #include "taskflow.h"
 
 static struct app app;
-static const char *database_url, *read_url, *jwt_secret;
+static const char *database_url, *read_url, *redis_url, *jwt_secret;
 static int64_t pool_max;
 
 static const eddy_setting settings[] = {
@@ -10,6 +10,7 @@ static const eddy_setting settings[] = {
     {"DATABASE_READ_URL", "a replica for lists, reports and exports", .text = &read_url},
     {"DB_POOL_MAX", "connections to each database", "10", .integer = &pool_max, .min = 1,
      .max = 1000},
+    {"REDIS_URL", "shares the cache of projects between instances", .text = &redis_url},
     {"JWT_SECRET", "signs the tokens", .required = true, .text = &jwt_secret,
      .min = EDDY_JWT_MIN_SECRET},
     {"DATA_DIR", "holds the attachments", "data", .text = &app.data_dir},
@@ -63,6 +64,18 @@ static void open_pools(eddy_service *service)
     app.exporter = open_pool(service, "DATABASE_URL", exports, EDDY_PG_OPTIONAL);
 }
 
+/* Gives the Redis client that the cache uses, or NULL. */
+static eddy_redis *open_cache(eddy_service *service)
+{
+    const eddy_cache_options options = {.max_entries = 5000, .ttl = EDDY_SECONDS(60)};
+    eddy_redis *redis = NULL;
+    if (redis_url && eddy_redis_new(&(eddy_redis_options){.url = redis_url}, &redis) != EDDY_OK)
+        eddy_service_refuse(service, "REDIS_URL: %s", eddy_last_error());
+    app.projects =
+        redis ? eddy_redis_cache(redis, "projects", options.ttl) : eddy_cache_new(&options);
+    return redis;
+}
+
 static eddy_status get_openapi(eddy_request *request, void *arg)
 {
     (void)arg;
@@ -94,8 +107,7 @@ int main(int argc, char **argv)
     if (eddy_jwt_new(eddy_slice_of(jwt_secret), NULL, &app.jwt) != EDDY_OK)
         eddy_service_refuse(service, "JWT_SECRET: %s", eddy_last_error());
     open_pools(service);
-    app.projects =
-        eddy_cache_new(&(eddy_cache_options){.max_entries = 5000, .ttl = EDDY_SECONDS(60)});
+    eddy_redis *redis = open_cache(service);
     add_routes(eddy_service_router(service));
 
     int code = eddy_service_run(service);
@@ -103,6 +115,7 @@ int main(int argc, char **argv)
     eddy_pg_free(app.reader == app.db ? NULL : app.reader);
     eddy_pg_free(app.db);
     eddy_cache_free(app.projects);
+    eddy_redis_free(redis);
     eddy_jwt_free(app.jwt);
     return code;
 }
