@@ -83,6 +83,7 @@ static void decrypt(eddy__conn *conn, eddy_slice bytes)
     ERR_clear_error();
     int outcome = tls->established ? 1 : SSL_do_handshake(tls->ssl);
     tls->established = outcome > 0;
+    size_t queued = tls->outgoing.len;
     while (outcome > 0 && (tls->incoming.len > 0 || SSL_pending(tls->ssl) > 0)) {
         size_t len = 0;
         char *room = eddy_buffer_reserve(plain, tls->incoming.len + LEAST_READ_ROOM);
@@ -95,6 +96,8 @@ static void decrypt(eddy__conn *conn, eddy_slice bytes)
         conn->input_ended = true;
     else if (error != SSL_ERROR_NONE && error != SSL_ERROR_WANT_READ)
         fail(conn, eddy__tls_reason());
+    else if (tls->outgoing.len > queued && SSL_version(tls->ssl) < TLS1_3_VERSION)
+        fail(conn, "the peer tried to renegotiate"); /* or refusals could pile up unread */
     tls->incoming = (eddy_slice){0};
     if (plain->len == 0)
         eddy__buffer_return(conn->io.loop, plain);

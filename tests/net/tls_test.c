@@ -1,8 +1,10 @@
 #include "net/peer.h"
 
+#include "net/conn_state.h"
 #include "net/tls.h"
 
 #include <openssl/pem.h>
+#include <openssl/ssl.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -153,6 +155,32 @@ LOOP_TEST(plain_text_or_a_hang_up_fails_the_handshake)
     }
 }
 
+/* Each polite refusal would be output for a peer that need never read it. */
+LOOP_TEST(renegotiating_ends_the_connection)
+{
+    assert_true(
+        shake_hands((eddy__tls_options){.protocols = "tlsv1.2"}, NULL, (eddy__tls_options){0}));
+    SSL *ssl = client.conn->tls->ssl;
+    SSL_clear_options(ssl, SSL_OP_NO_RENEGOTIATION);
+    assert_int_equal(SSL_renegotiate(ssl), 1);
+    SSL_do_handshake(ssl);
+    eddy__conn_attend_soon(client.conn);
+    RUN_UNTIL(server.end != EDDY_OK);
+    assert_non_null(strstr(server.error, "renegotiate"));
+    part();
+}
+
+LOOP_TEST(updating_keys_does_not)
+{
+    assert_true(shake_hands((eddy__tls_options){0}, NULL, (eddy__tls_options){0}));
+    assert_int_equal(SSL_key_update(client.conn->tls->ssl, SSL_KEY_UPDATE_REQUESTED), 1);
+    eddy__conn_write(client.conn, EDDY_LITERAL("!"));
+    RUN_UNTIL(peer_got(&server, "hello!"));
+    eddy__conn_write(server.conn, EDDY_LITERAL("bye"));
+    RUN_UNTIL(peer_got(&client, "bye"));
+    part();
+}
+
 LOOP_TEST(bad_settings_name_their_cause)
 {
     const struct {
@@ -184,6 +212,8 @@ int main(void)
         WITH_LOOP(every_record_size_arrives_at_once_and_close_flushes),
         WITH_LOOP(held_bytes_start_the_handshake_behind_plain_output),
         WITH_LOOP(plain_text_or_a_hang_up_fails_the_handshake),
+        WITH_LOOP(renegotiating_ends_the_connection),
+        WITH_LOOP(updating_keys_does_not),
         cmocka_unit_test(bad_settings_name_their_cause),
     };
     int failures = cmocka_run_group_tests(tests, NULL, NULL);
