@@ -72,18 +72,19 @@ static bool comes_from_another_site(eddy_request *request, const char *host)
 eddy_status eddy__admin_guard(eddy_request *request, void *arg)
 {
     const eddy__admin_access *access = arg;
-    const char *path = eddy_request_path(request), *host = eddy_request_header(request, "Host");
-    if (strcmp(path, "/live") == 0 || strcmp(path, "/ready") == 0)
+    /* Not the path, which can be spelt in many ways and may match a route with parameters. */
+    const char *route = eddy_request_route(request), *host = eddy_request_header(request, "Host");
+    if (strcmp(route, "/live") == 0 || strcmp(route, "/ready") == 0)
         return eddy_request_next(request);
     eddy_slice token = presented_token(request);
-    if (strcmp(path, "/metrics") == 0) {
+    if (strcmp(route, "/metrics") == 0) {
         bool allowed = !is_set(access->metrics_token) || matches(token, access->metrics_token) ||
                        matches(token, access->token);
         return allowed ? eddy_request_next(request) : demand_token(request);
     }
 
     /* A link to the status page may be followed from anywhere: loading it changes nothing. */
-    bool is_page = strcmp(path, "/") == 0 && strcmp(eddy_request_method(request), "GET") == 0;
+    bool is_page = strcmp(route, "/") == 0 && strcmp(eddy_request_method(request), "GET") == 0;
     if (!is_page && comes_from_another_site(request, host))
         return eddy_reply_error(request, 403, "other sites' pages may not use the admin port");
     if (is_set(access->token))

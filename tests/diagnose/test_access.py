@@ -50,7 +50,13 @@ def test_tokens(spawn):
     ]:
         assert [shop.admin(path, headers=headers).status
                 for path in ["/live", "/metrics", "/debug/status"]] == statuses, headers
+
+
+@pytest.mark.parametrize("token", [{}, {"ADMIN_TOKEN": TOKEN}])
+def test_the_spelling_of_a_path_does_not_matter(spawn, token):
+    shop = Shop(spawn, METRICS_TOKEN=METRICS_TOKEN, **token)
     assert shop.admin("/%6detrics").status == 401
+    assert shop.admin("/%6detrics", headers=bearer(METRICS_TOKEN)).status == 200
 
 
 @pytest.mark.parametrize("token", ["", TOKEN])
