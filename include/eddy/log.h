@@ -23,7 +23,8 @@ void eddy_log(eddy_log_level level, const char *format, ...) EDDY_PRINTF(2, 3);
 void eddy_log_set_level(eddy_log_level level);
 bool eddy_log_enabled(eddy_log_level level);
 
-/* Replaces the default sink, which writes to standard error. NULL restores it. */
+/* Replaces the default sink, which writes each message to standard error as one line, with control
+ * characters escaped. NULL restores it. */
 void eddy_log_set_sink(eddy_log_sink sink);
 
 #endif

@@ -1,5 +1,7 @@
 #include <eddy/log.h>
 
+#include "base/printable.h"
+
 #include <stdarg.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -14,7 +16,10 @@ static _Atomic(eddy_log_sink) chosen_sink;
 static void write_to_stderr(eddy_log_level level, eddy_slice message)
 {
     static const char *const names[] = {"DEBUG", "INFO", "WARNING", "ERROR", "FATAL"};
-    fprintf(stderr, "%s %.*s\n", names[level], EDDY_SLICE_ARGS(message));
+    eddy_buffer text = {0};
+    eddy__append_printable(&text, message);
+    fprintf(stderr, "%s %s\n", names[level], eddy_buffer_text(&text));
+    eddy_buffer_free(&text);
 }
 
 void eddy_log(eddy_log_level level, const char *format, ...)

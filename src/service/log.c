@@ -3,6 +3,7 @@
 #include <eddy/trace.h>
 
 #include "base/log_writer.h"
+#include "base/printable.h"
 #include "task/task.h"
 
 #include <inttypes.h>
@@ -17,17 +18,6 @@ static bool as_text;
 static pid_t own_pid;
 static eddy_buffer last_words;
 
-/* Control characters would let a client's text forge a line, or drive the terminal. */
-static void append_printable(eddy_buffer *out, eddy_slice text)
-{
-    for (size_t i = 0; i < text.len; i++) {
-        if ((uint8_t)text.data[i] >= ' ' && text.data[i] != 0x7f)
-            eddy_buffer_append_byte(out, text.data[i]);
-        else
-            eddy_buffer_printf(out, "\\x%02x", (unsigned)text.data[i]);
-    }
-}
-
 static void add_text(eddy_json *line, const char *key, const char *text)
 {
     if (text == NULL)
@@ -37,7 +27,7 @@ static void add_text(eddy_json *line, const char *key, const char *text)
         return;
     }
     eddy_buffer_printf(line->out, " %s=", key);
-    append_printable(line->out, eddy_slice_of(text));
+    eddy__append_printable(line->out, eddy_slice_of(text));
 }
 
 static void add_number(eddy_json *line, const char *key, int64_t number)
@@ -56,7 +46,7 @@ static eddy_json begin_line(eddy_buffer *out, eddy_log_level level, eddy_slice m
     if (as_text) {
         eddy_buffer_append_timestamp(out, now, 3);
         eddy_buffer_printf(out, " %-7s ", levels[level]);
-        append_printable(out, message);
+        eddy__append_printable(out, message);
     } else {
         eddy_json_object(&line, NULL);
         eddy_json_time(&line, "time", now);

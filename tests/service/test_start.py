@@ -134,11 +134,11 @@ def test_a_terminal_gets_text_without_control_characters(keep):
         os.close(terminal)
         try:
             wait_until(lambda: is_listening(port.number))
-            port.get("/do/log?n=1&text=a%1B%0Ab", {"X-Request-Id": "r1"})
-            line = next(line for line in keep(open(reader)) if "r1" in line)
+            port.get("/do/log?n=1&text=a%1B%0A%C2%9B%C3%A9b", {"X-Request-Id": "r1"})
+            line = next(line for line in keep(open(reader, encoding="utf-8")) if "r1" in line)
         finally:
             process.terminate()
-    assert r"Z info    a\x1b\x0ab route=/do/:action request_id=r1" in line
+    assert r"Z info    a\x1b\x0a\xc2\x9béb route=/do/:action request_id=r1" in line
 
 
 def test_a_blocked_log_drops_lines_and_never_blocks_a_loop():
