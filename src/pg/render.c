@@ -174,6 +174,11 @@ void eddy_json_rows(eddy_json *json, const char *key, eddy_pg_rows rows)
 
 void eddy_pg_append_csv(eddy_buffer *out, const eddy_pg_row *row)
 {
+    /* This would be a blank line, which readers skip. */
+    if (row->shape->count == 1 && row->values[0].len == 0) {
+        eddy_csv_append(out, row->values, 1);
+        return;
+    }
     for (size_t i = 0; i < row->shape->count; i++) {
         uint32_t type = row->shape->columns[i].type;
         if (i > 0)

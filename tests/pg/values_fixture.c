@@ -137,6 +137,10 @@ static void rows_become_json_and_csv(eddy_pg *db)
     out.len = 0;
     eddy_pg_append_csv(&out, ROW(db, "SELECT -1, '-1', NULL, 'a\"b', NULL::timestamptz"));
     SAME(eddy_buffer_text(&out), "-1,'-1,,\"a\"\"b\",\r\n");
+    out.len = 0;
+    eddy_pg_append_csv(&out, ROW(db, "SELECT ''"));
+    eddy_pg_append_csv(&out, ROW(db, "SELECT NULL::int"));
+    SAME(eddy_buffer_text(&out), "\"\"\r\n\"\"\r\n");
     eddy_buffer_free(&out);
 }
 
