@@ -243,8 +243,7 @@ void eddy__host_set_idle_timeout(eddy__host *host, eddy_duration timeout)
 {
     host->idle_timeout = timeout;
     if (host->running == 0)
-        eddy__alarm_set(host->loop, &host->retirement, eddy_loop_now(host->loop) + timeout,
-                        on_idle_timeout);
+        eddy__alarm_set(host->loop, &host->retirement, eddy__from_now(timeout), on_idle_timeout);
 }
 
 /* The turn passes straight to the first in the queue, so that no newcomer overtakes it. */

@@ -43,7 +43,7 @@ static bool set_client_option(eddy_client_options *client, eddy_slice name, cons
     else if (eddy_slice_is(name, "connect"))
         client->connect_timeout = EDDY_MILLISECONDS(number);
     else if (eddy_slice_is(name, "idle"))
-        client->idle_timeout = EDDY_MILLISECONDS(number);
+        client->idle_timeout = strcmp(value, "never") ? EDDY_MILLISECONDS(number) : EDDY_NEVER;
     else if (eddy_slice_is(name, "reset"))
         client->breaker.reset_timeout = EDDY_MILLISECONDS(number);
     else if (eddy_slice_is(name, "no_breaker"))

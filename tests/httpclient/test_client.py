@@ -41,7 +41,7 @@ def resolver(keep):
 
 def test_replies_come_whole_over_one_connection(host):
     paths = "/ok", "/500", "/moved", "/chunked"
-    assert fetch("idle=600000", *in_turn(host.url, *paths),
+    assert fetch("idle=never", *in_turn(host.url, *paths),
                  env={"http_proxy": f"http://{HOST}:{free_port()}", "no_proxy": ""}) == [
         ("OK", "200", "4", "noted", "fine"), ("OK", "500", "5", "", "sorry"),
         ("OK", "302", "0", "", ""), ("OK", "200", "3", "", "abc")]
