@@ -88,6 +88,15 @@ eddy_task *eddy__task_new(const char *name, eddy_instant deadline)
     return task;
 }
 
+static void release_owned(void *arg)
+{
+    eddy_task *task = arg;
+    for (eddy__owned *owned; (owned = EDDY__LIST_FIRST(&task->owned, eddy__owned, link));) {
+        eddy__task_disown(owned);
+        owned->release(owned);
+    }
+}
+
 static void conclude(eddy_task *task, eddy_status status)
 {
     if (task->group != NULL)
@@ -99,14 +108,13 @@ static void conclude(eddy_task *task, eddy_status status)
     task->canceled = true;
     if (!eddy__list_is_empty(&task->groups))
         eddy__group_end_children(task);
-    for (eddy__owned *owned; (owned = EDDY__LIST_FIRST(&task->owned, eddy__owned, link));) {
-        eddy__task_disown(owned);
-        owned->release(owned);
-    }
+    release_owned(task);
     /* Both may point into the arena, and diagnosis may read them at any moment. */
     task->name = "ending task";
     task->context = (eddy__task_context){0};
+    task->cleaning_up = true;
     eddy_arena_reset(task->arena);
+    task->cleaning_up = false;
     task->ended = true;
 }
 
@@ -484,7 +492,11 @@ void eddy__task_own(eddy__owned *owned, void (*release)(eddy__owned *owned))
 {
     eddy__task_disown(owned);
     owned->release = release;
-    eddy__list_prepend(&eddy__task_running()->owned, &owned->link);
+    eddy_task *task = eddy__task_running();
+    eddy__list_prepend(&task->owned, &owned->link);
+    /* What a clean-up leaves open would otherwise pass to the next task in this place. */
+    if (task->cleaning_up)
+        eddy_arena_defer(task->arena, release_owned, task);
 }
 
 eddy__task_context *eddy__task_context_of(eddy_task *task)

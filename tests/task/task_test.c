@@ -86,6 +86,27 @@ static eddy_status children_end_before_cleanups(UNUSED void *arg)
     return EDDY_OK;
 }
 
+static void take_permit(void *semaphore)
+{
+    (void)!eddy_semaphore_try_acquire(semaphore);
+}
+
+static eddy_status take_permit_at_the_end(void *semaphore)
+{
+    eddy_task_defer(take_permit, semaphore);
+    return EDDY_OK;
+}
+
+static eddy_status what_a_cleanup_takes_is_released_too(UNUSED void *arg)
+{
+    eddy_semaphore *semaphore = eddy_semaphore_new(1);
+    CHECK_OK(eddy_task_call(NULL, take_permit_at_the_end, semaphore));
+    CHECK_OK(eddy_semaphore_try_acquire(semaphore));
+    eddy_semaphore_release(semaphore);
+    eddy_semaphore_free(semaphore);
+    return EDDY_OK;
+}
+
 static eddy_status first_failure_cancels_the_rest(UNUSED void *arg)
 {
     eddy_group *group = eddy_group_new();
@@ -272,6 +293,7 @@ int main(void)
         TASK_TEST(sleep_lasts_its_time),
         TASK_TEST(deadline_of_a_scope_ends_with_it),
         TASK_TEST(children_end_before_cleanups),
+        TASK_TEST(what_a_cleanup_takes_is_released_too),
         TASK_TEST(first_failure_cancels_the_rest),
         TASK_TEST(cancellation_and_deadlines_reach_descendants),
         TASK_TEST(yielding_does_not_starve_the_loop),
