@@ -148,3 +148,16 @@ def test_passwords_stay_out_of_the_log_and_the_console(eddypool, db):
              for what in ("DATABASES", "CONFIG", "USERS", "SERVERS")]
     pooler.process.wait_for_log("pooler error: bad arguments")
     assert secret not in str(shown) + pooler.process.log
+
+
+@pytest.mark.parametrize("given", [{"options": "-c user=postgres"}, {"DATABASE": "postgres"},
+                                   {"Replication": "false"}], ids=str)
+def test_replication_setting_cannot_replace_the_login(eddypool, given):
+    with pytest.raises(wire.Refused, match="unrecognized configuration parameter"):
+        eddypool().raw(user="trust_user", replication="database", **given)
+
+
+def test_name_too_long_for_the_server_does_not_mark_it_down(eddypool, db):
+    pooler = eddypool(databases={"*": f"host={db.host} port={db.port} application_name={'a' * 99}"})
+    with pytest.raises(wire.Refused, match="start-up packet for the server is too long"):
+        pooler.raw(database="d" * 9900)

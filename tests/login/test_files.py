@@ -53,6 +53,11 @@ def test_the_first_matching_rule_decides(with_hba, tmp_path, threads):
     assert attempt(pooler, "bob", "pw", replication="database") == "ok"
 
 
+def test_rule_for_replication_does_not_open_the_console(with_hba):
+    pooler = with_hba("host replication all all trust")
+    assert attempt(pooler, "postgres", database="pgbouncer", replication="true") == NO_RULE
+
+
 def test_peer(with_hba, threads):
     me = getpass.getuser()
     pooler = with_hba("local mapped all peer map=staff\nlocal all all peer\n",

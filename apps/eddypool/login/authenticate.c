@@ -375,7 +375,9 @@ static const struct method *choose_method(const struct login *login)
     struct hba_client client = {
         .address = &login->address,
         .tls = eddy__conn_is_tls(login->conn),
-        .physical_replication = login->startup.replication == REPLICATION_PHYSICAL,
+        /* The console ignores the request, so a rule for replication must not open it. */
+        .physical_replication =
+            login->startup.replication == REPLICATION_PHYSICAL && !is_for_console(login),
         .database = login->startup.database,
         .user = login->startup.user,
     };

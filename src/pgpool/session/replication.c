@@ -2,6 +2,8 @@
  * its bytes are relayed unread. */
 #include "pgpool/session/state.h"
 
+#include <stdio.h>
+
 static size_t on_data(void *owner, eddy_slice bytes)
 {
     eddy__session *session = owner;
@@ -58,8 +60,26 @@ static void granted(eddy__waiter *waiter, eddy__server *server)
     eddy__session_advance(session);
 }
 
+/* In a start-up packet these are no settings: they would replace the pool's own role or database.
+ */
+static bool refuse_login_parameters(eddy__session *session)
+{
+    static const char *const names[] = {"user", "database", "replication", "options"};
+    for (size_t i = 0; i < EDDY__COUNT(names); i++) {
+        if (eddy__settings_get(session->startup, names[i]) == NULL)
+            continue;
+        char text[64];
+        (void)snprintf(text, sizeof(text), "unrecognized configuration parameter \"%s\"", names[i]);
+        eddy__session_fail(session, EDDY_EPROTOCOL, "42704", text);
+        return true;
+    }
+    return false;
+}
+
 void eddy__replication_start(eddy__session *session, const char *kind)
 {
+    if (refuse_login_parameters(session))
+        return;
     eddy_slice rest = eddy__atom_bytes(session->startup);
     /* No pair is shorter than two bytes. */
     eddy__pg_parameter *parameters = eddy__zalloc(rest.len / 2 + 2, sizeof(*parameters));

@@ -301,6 +301,11 @@ static void on_resolved(void *arg, eddy_status status, const eddy__address *addr
         fail(self, EDDY_ECONNECT, "server DNS lookup failed", eddy_last_error());
         return;
     }
+    /* The server would hang up without a word, and be taken for down. */
+    if (self->request.len > EDDY__PG_STARTUP_LIMIT) {
+        fail(self, EDDY_EDENIED, "login failed", "the start-up packet for the server is too long");
+        return;
+    }
     eddy__host *host = self->uplink->host;
     if (host->has_name)
         eddy__host_note_addresses(host, addresses, count);
