@@ -165,3 +165,19 @@ def test_server_that_is_slow_for_everyone_gets_few_copies(db, eddypool, relay, s
     requests = rounds * len(crowd.clients)
     # The followers of the stall that reveals the change are always rescued.
     assert requests <= network.sent.count(b"FROM items") <= requests * 1.05 + len(crowd.clients)
+
+
+def test_notification_for_another_client_reaches_no_reader(shop, eddypool):
+    shop.sql("CREATE FUNCTION subscribe() RETURNS void LANGUAGE plpgsql"
+             " AS 'BEGIN LISTEN news; END'")
+    crowd = Crowd(eddypool(default_pool_size=1))
+    crowd.leader.must("SELECT subscribe()")
+
+    def attempt():
+        with closed_gate(shop):
+            crowd.send_with(GATE)
+            shop.wait_for_backends(LOCKED)
+            shop.sql("NOTIFY news, 'private'")
+        assert [client.read_until().kinds for client in crowd.clients] == ["TDCZ"] * 12
+
+    crowd.until_shared(attempt, after_warming=[GATE])

@@ -336,6 +336,9 @@ static bool take_message(eddy__carrier *carrier, const eddy__pg_message *message
         /* The server's configuration has changed. Running alone brings the client up to date. */
         eddy__backend_take_parameter(carrier->backend, message->body);
         seat->retry = true;
+    } else if (message->type == 'A') {
+        /* Another client's function has listened here. A session that runs alone hides these. */
+        seat->retry = true;
     } else if (message->type == 'Z') {
         finish(carrier, seat, *reply);
         *reply = eddy_slice_skip(*reply, reply->len);
