@@ -62,8 +62,8 @@ void fuzz(eddy_arena *arena, eddy_slice input)
 
     eddy__settings *server = NULL, *client = NULL;
     REQUIRE(eddy__inquiry_apply(&inquiry, (eddy__inquiry_sets){&server, &client, NULL, NULL}));
-    eddy__sql_put_transition(sql, NULL, client, false);
-    eddy__sql_put_transition(sql, server, NULL, true);
+    eddy__sql_put_transition(sql, NULL, client, EDDY__BY_DIFFERENCE);
+    eddy__sql_put_transition(sql, server, NULL, EDDY__BY_RESET_AND_IDENTITY_FIRST);
     eddy__inquiry_put_query(&inquiry, sql, true);
     require_inert(eddy_buffer_slice(sql));
     eddy__atom_release(server);

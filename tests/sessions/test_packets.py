@@ -140,3 +140,14 @@ def test_client_that_stops_in_mid_message_frees_its_server(eddypool):
         client.must("BEGIN")
         client.send(wire.extended("SELECT $1::text", "x" * 200_000)[:150_000])
     assert pooler.value("SELECT 1") == 1
+
+
+def test_resets_cannot_multiply_start_up_values_without_limit(eddypool):
+    client = eddypool().raw(**{"app.note": "'" * 9000})
+    assert client.query("RESET ALL;" * 3000).sqlstate == "54000"
+    assert client.must("RESET ALL;" * 30).tags == ["RESET"] * 30
+
+
+def test_block_of_many_sets_is_read_in_one_pass(eddypool):
+    words = "THEN SET SESSION CHARACTERISTICS ISOLATION " * 100_000
+    assert eddypool().raw().query(f"DO $$ {words} $$").sqlstate == "42601"

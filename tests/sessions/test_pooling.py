@@ -221,3 +221,33 @@ def test_settings_that_break_queries_harm_only_their_client(new_cluster, eddypoo
             client.query(sql)
             assert other.value("SELECT 1") == "1", sql
         assert other.value("SELECT 2") == "2", sql
+
+
+def test_setting_that_the_login_role_cannot_reset_harms_nobody(db, eddypool):
+    db.sql("DROP ROLE IF EXISTS deputy, chief; CREATE ROLE chief SUPERUSER;"
+           "CREATE USER deputy IN ROLE chief")
+    pooler = eddypool(default_pool_size=1, userlist={"deputy": ""})
+    migrator, other = pooler.raw(user="deputy"), pooler.raw(user="deputy")
+    migrator.must("SET ROLE chief; SET session_replication_role = replica")
+    state = "SELECT current_user || ' ' || current_setting('session_replication_role')"
+    for _ in range(2):
+        assert other.value(state) == "deputy origin"
+        assert migrator.value(state) == "chief replica"
+
+
+def test_unnamed_statement_outlives_a_check_of_its_server(eddypool):
+    client = eddypool(default_pool_size=1, server_check_delay=0).raw()
+    client.exchange(wire.parse("SELECT 1"), wire.SYNC)
+    assert client.exchange(wire.call(), wire.SYNC).rows == [("1",)]
+
+
+def test_session_mode_restores_reported_settings_without_a_reset_query(db, eddypool):
+    pooler = eddypool(pool_mode="session", default_pool_size=1, server_reset_query="")
+    state = "SELECT current_setting('TimeZone'), current_setting('DateStyle')"
+    first = pooler.raw()
+    server = first.value("SELECT pg_backend_pid()")
+    first.must("SET TimeZone = 'Asia/Kathmandu'; SET DateStyle = German")
+    first.send(wire.TERMINATE)
+    second = pooler.raw()
+    assert second.must(state).rows == db.raw().must(state).rows
+    assert second.value("SELECT pg_backend_pid()") == server

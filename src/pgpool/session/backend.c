@@ -14,14 +14,22 @@ static void backend_free(void *state)
     free(backend);
 }
 
-/* The operator's reset query may have dropped all or nothing, so each value is now one that no
- * client has, and each statement is closed in case it is still there. */
+/* No client has this value, so the next one's is set whatever the server's is. */
+#define DOUBTFUL "\x01?"
+
+void eddy__backend_doubt(eddy__backend *backend, const char *name)
+{
+    eddy__atom_move(&backend->settings, eddy__settings_with(backend->settings, name, DOUBTFUL));
+}
+
+/* The operator's reset query may have dropped all or nothing, so each value is doubtful, and each
+ * statement is closed in case it is still there. */
 static void doubt_everything(eddy__backend *backend)
 {
     eddy_buffer pairs = {0};
     eddy_slice rest = eddy__atom_bytes(backend->settings);
     for (const char *name, *value; eddy__settings_next(&rest, &name, &value);)
-        eddy__settings_put(&pairs, name, "\x01?");
+        eddy__settings_put(&pairs, name, DOUBTFUL);
     eddy__atom_move(&backend->settings, eddy__settings_finish(&pairs));
     backend->dressed = false;
     backend->unnamed = EDDY__UNNAMED_OTHER;
@@ -39,7 +47,9 @@ eddy__backend *eddy__backend_of(eddy__server *server)
     }
     if (server->was_reset)
         doubt_everything(backend);
-    server->was_reset = false;
+    else if (server->was_checked)
+        backend->unnamed = EDDY__UNNAMED_NONE;
+    server->was_reset = server->was_checked = false;
     return backend;
 }
 

@@ -53,6 +53,7 @@ typedef struct eddy__backend {
     eddy__alarm errand_alarm;
     eddy_buffer errand_error; /* SQLSTATE, then the message */
     unsigned attempts;
+    eddy__transition way;
     bool spoiled; /* it has refused a setting that a new server would take */
 } eddy__backend;
 
@@ -72,6 +73,9 @@ static inline bool eddy__backend_is_dressed(const eddy__backend *backend,
 {
     return backend->dressed && backend->dressed_for == client;
 }
+
+/* Records that a setting has changed to a value that will not be read back. */
+void eddy__backend_doubt(eddy__backend *backend, const char *name);
 
 /* Records that it has exactly these settings over its baseline. */
 void eddy__backend_assume(eddy__backend *backend, eddy__settings *client);

@@ -151,27 +151,32 @@ void eddy__backend_inquire(eddy__backend *backend, const eddy__errand_handler *h
     ask(backend, true, inquired);
 }
 
-static void change_settings(eddy__backend *backend, bool identity_first);
+static void change_settings(eddy__backend *backend, eddy__transition way);
 
 static void changed_settings(eddy__backend *backend, const eddy__errand_result *result)
 {
-    if (result->sqlstate == NULL)
-        eddy__backend_assume(backend, backend->dressed_for);
     bool has_identity = eddy__settings_get(backend->dressed_for, "role") != NULL ||
                         eddy__settings_get(backend->dressed_for, "session_authorization") != NULL;
-    if (result->sqlstate != NULL && was_interrupted(result) && backend->attempts < ATTEMPT_LIMIT)
-        change_settings(backend, false);
-    else if (result->sqlstate != NULL && has_identity && backend->attempts == 1)
-        change_settings(backend, true);
-    else
+    if (result->sqlstate == NULL) {
+        eddy__backend_assume(backend, backend->dressed_for);
         report(backend, result);
+    } else if (was_interrupted(result) && backend->attempts < ATTEMPT_LIMIT) {
+        change_settings(backend, backend->way);
+    } else if (backend->way == EDDY__BY_DIFFERENCE && backend->settings != NULL) {
+        change_settings(backend, EDDY__BY_RESET);
+    } else if (backend->way != EDDY__BY_RESET_AND_IDENTITY_FIRST && has_identity) {
+        change_settings(backend, EDDY__BY_RESET_AND_IDENTITY_FIRST);
+    } else {
+        report(backend, result);
+    }
 }
 
-static void change_settings(eddy__backend *backend, bool identity_first)
+static void change_settings(eddy__backend *backend, eddy__transition way)
 {
     size_t mark;
+    backend->way = way;
     eddy__settings *wanted = eddy__settings_overlay(backend->baseline, backend->dressed_for);
-    eddy__sql_put_transition(begin(backend, &mark), backend->settings, wanted, identity_first);
+    eddy__sql_put_transition(begin(backend, &mark), backend->settings, wanted, way);
     eddy__atom_release(wanted);
     run(backend, mark, changed_settings);
 }
@@ -187,7 +192,7 @@ static void learned_baseline(eddy__backend *backend, const eddy__errand_result *
     eddy__inquiry_clear(&backend->inquiry);
     backend->attempts = 0;
     if (result->sqlstate == NULL)
-        change_settings(backend, false);
+        change_settings(backend, EDDY__BY_DIFFERENCE);
     else
         report(backend, result);
 }
@@ -216,7 +221,7 @@ void eddy__backend_dress(eddy__backend *backend, eddy__settings *client,
     backend->dressed = false;
     eddy__atom_assign(&backend->dressed_for, client);
     if (backend->baseline_known)
-        change_settings(backend, false);
+        change_settings(backend, EDDY__BY_DIFFERENCE);
     else
         learn_baseline(backend);
 }

@@ -22,20 +22,6 @@ static struct portal *find_portal(const eddy__loan *loan, eddy_slice name)
     return EDDY__TABLE_FIND(&loan->portals, eddy__statement_name(name), struct portal, entry);
 }
 
-void eddy__follow_portal_bound(eddy__loan *loan, eddy_slice name, eddy__statement *statement)
-{
-    struct portal *portal = find_portal(loan, name);
-    if (portal != NULL)
-        forget_portal(loan, portal);
-    if (statement == NULL || !(statement->effects.flags & EDDY__SQL_BARRIER))
-        return;
-    name = eddy__statement_name(name);
-    portal = eddy__alloc(sizeof(*portal) + name.len);
-    portal->statement = eddy__statement_hold(statement);
-    memcpy(portal->name, name.data, name.len);
-    eddy__table_add(&loan->portals, &portal->entry, (eddy_slice){portal->name, name.len});
-}
-
 eddy__statement *eddy__follow_portal(const eddy__loan *loan, eddy_slice name)
 {
     const struct portal *portal = find_portal(loan, name);
@@ -161,11 +147,35 @@ static void note_executed(eddy__session *session, const eddy__effects *effects)
     }
 }
 
+/* DISCARD ALL must stand alone, so the server is dressed again after its Query. */
+static bool is_spliced(const eddy__action *action)
+{
+    return action->kind == EDDY__ACTION_RESET || action->kind == EDDY__ACTION_RESET_ALL;
+}
+
+/* Each RESET is followed by the client's start-up values, so a short Query could become huge. */
+static bool restores_too_much(const eddy__session *session, const eddy__effects *effects)
+{
+    enum {
+        RESTORED_LIMIT = 16 * 1024 * 1024
+    };
+    size_t resets = 0;
+    for (uint32_t i = 0; i < effects->action_count; i++)
+        resets += is_spliced(&effects->actions[i]);
+    return resets * (eddy__atom_bytes(session->startup).len +
+                     eddy__atom_bytes(session->loan->backend->baseline).len) >
+           RESTORED_LIMIT;
+}
+
 eddy__progress eddy__follow_start(eddy__session *session, eddy_slice sql,
                                   const eddy__effects *effects, const eddy__pg_bind *bind)
 {
     eddy__loan *loan = session->loan;
     if (effects->action_count > 0) {
+        if (restores_too_much(session, effects)) {
+            eddy__loan_refuse(loan, EDDY__REFUSE_RESETS);
+            return EDDY__REFUSED;
+        }
         eddy__progress progress = eddy__prepared_alias(session, effects);
         if (progress != EDDY__SENT)
             return progress;
@@ -230,12 +240,6 @@ static uint32_t restore(eddy__session *session, const eddy__action *action, eddy
     eddy_buffer_free(&one);
     eddy__atom_release(first);
     return count;
-}
-
-/* DISCARD ALL must stand alone, so the server is dressed again after its Query. */
-static bool is_spliced(const eddy__action *action)
-{
-    return action->kind == EDDY__ACTION_RESET || action->kind == EDDY__ACTION_RESET_ALL;
 }
 
 void eddy__follow_put_query(eddy__session *session, const eddy__effects *effects, eddy_slice sql)
@@ -335,6 +339,40 @@ void eddy__follow_completed(eddy__session *session, const eddy__effects *effects
         loan->next_action = loan->completed = 0;
 }
 
+static void note_change(eddy__loan *loan, const char *name)
+{
+    if (loan->for_life) /* the reset query may be empty */
+        eddy__backend_doubt(loan->backend, name);
+    else if (!is_touched(loan, name))
+        touch(loan, name, EDDY__TOUCH_MAYBE);
+}
+
+/* A portal that is bound again lives on if that Bind fails, and can then be run unfollowed. */
+static void note_replaced(eddy__session *session, const eddy__effects *effects)
+{
+    touch_all(session, EDDY__TOUCH_SET);
+    for (uint32_t i = 0; i < effects->action_count; i++)
+        if (effects->actions[i].kind == EDDY__ACTION_SET && !effects->actions[i].local)
+            note_change(session->loan, effects->actions[i].name);
+}
+
+void eddy__follow_portal_bound(eddy__session *session, eddy_slice name, eddy__statement *statement)
+{
+    eddy__loan *loan = session->loan;
+    struct portal *portal = find_portal(loan, name);
+    if (portal != NULL && name.len > 0)
+        note_replaced(session, &portal->statement->effects);
+    if (portal != NULL)
+        forget_portal(loan, portal);
+    if (statement == NULL || !(statement->effects.flags & EDDY__SQL_BARRIER))
+        return;
+    name = eddy__statement_name(name);
+    portal = eddy__alloc(sizeof(*portal) + name.len);
+    portal->statement = eddy__statement_hold(statement);
+    memcpy(portal->name, name.data, name.len);
+    eddy__table_add(&loan->portals, &portal->entry, (eddy_slice){portal->name, name.len});
+}
+
 /* A stored function may have set it. */
 void eddy__follow_parameter(eddy__session *session, const char *reported)
 {
@@ -354,9 +392,9 @@ void eddy__follow_parameter(eddy__session *session, const char *reported)
     if (loan->discarded)
         return;
     eddy_slice name = eddy_slice_of(reported);
-    if (eddy_slice_is(name, "is_superuser") && !is_touched(loan, "role"))
-        touch(loan, "role", EDDY__TOUCH_MAYBE);
+    if (eddy_slice_is(name, "is_superuser"))
+        note_change(loan, "role");
     for (size_t i = 0; i < EDDY__COUNT(settable); i++)
-        if (eddy_slice_is_nocase(name, settable[i]) && !is_touched(loan, settable[i]))
-            touch(loan, settable[i], EDDY__TOUCH_MAYBE);
+        if (eddy_slice_is_nocase(name, settable[i]))
+            note_change(loan, settable[i]);
 }

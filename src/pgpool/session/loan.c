@@ -51,6 +51,8 @@ void eddy__loan_release(eddy__session *session)
     const eddy__loan *loan = session->loan;
     bool resets = loan->resets, has_library = loan->pins & EDDY__PIN_UNKNOWN;
     bool has_state = loan->pins != 0 || !eddy__inquiry_is_empty(&loan->backend->inquiry);
+    if (loan->for_life) /* its settings may have become doubtful */
+        loan->backend->dressed = false;
     eddy__server *server = end_loan(session);
     eddy__conn_resume(server->conn);
     /* DISCARD ALL unloads no library, and would take what connect_query made. */

@@ -9,10 +9,6 @@
  * out at once; later ones that depend on it wait for its answer. */
 #include "pgpool/session/state.h"
 
-enum {
-    STATEMENT_LIMIT = 100000
-};
-
 static eddy__statement *find_named(const eddy__session *session, eddy_slice name)
 {
     return EDDY__TABLE_FIND(&session->statements, eddy__statement_name(name), eddy__statement,
@@ -246,7 +242,7 @@ eddy__progress eddy__prepared_parse(eddy__session *session, const eddy__pg_messa
             return ensure_alias(session, taken, EDDY__ALIAS_EMPTY) == EDDY__WAIT
                        ? EDDY__WAIT
                        : forward(session, message);
-        if (session->statements.count >= STATEMENT_LIMIT)
+        if (session->statements.count >= EDDY__STATEMENT_LIMIT)
             return refuse(session, EDDY__REFUSE_TOO_MANY);
     }
 
@@ -350,7 +346,7 @@ eddy__progress eddy__prepared_bind(eddy__session *session, const eddy__pg_messag
     if (progress != EDDY__SENT)
         return progress;
 
-    eddy__follow_portal_bound(loan, bind->portal, statement);
+    eddy__follow_portal_bound(session, bind->portal, statement);
     if (number == 0)
         return forward(session, message);
     eddy__server_name name;

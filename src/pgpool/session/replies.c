@@ -45,6 +45,8 @@ static void reply_refusal(eddy__session *session, eddy__refusal_kind kind)
         eddy__pg_put_error(
             &error, "ERROR", "53300",
             "too many pinned connections (max_pinned): this statement needs a server to itself");
+    else if (kind == EDDY__REFUSE_RESETS)
+        eddy__pg_put_error(&error, "ERROR", "54000", "too many RESET statements in one query");
     else if (kind == EDDY__REFUSE_TOO_MANY)
         eddy__pg_put_error(&error, "ERROR", "54000", "too many prepared statements in one session");
     else

@@ -68,6 +68,7 @@ void eddy__loan_refuse(eddy__loan *loan, eddy__refusal_kind kind)
         [EDDY__REFUSE_PIN] = "eddy:pool: too many pinned connections",
         [EDDY__REFUSE_RESERVED_NAME] = "eddy:pool: the statement's name is reserved",
         [EDDY__REFUSE_TOO_MANY] = "eddy:pool: too many prepared statements",
+        [EDDY__REFUSE_RESETS] = "eddy:pool: too many resets in one query",
         [EDDY__REFUSE_ORPHAN] = "eddy:pool: the client has gone",
     };
     eddy__pg_put_describe(eddy__loan_output(loan), 'S', eddy_slice_of(names[kind]));
@@ -319,6 +320,7 @@ static bool is_lone_parse(const eddy__session *session, const eddy__pg_message *
            eddy_slice_equal(eddy_slice_skip(bytes, message->size), EDDY_LITERAL("S\0\0\0\4")) &&
            eddy__pg_decode_parse(message->body, parse) && parse->statement.len > 0 &&
            !eddy__is_server_name(parse->statement) &&
+           session->statements.count < EDDY__STATEMENT_LIMIT &&
            eddy__prepared_find(session, parse->statement) == NULL;
 }
 

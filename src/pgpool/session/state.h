@@ -20,6 +20,10 @@
 #include "pgpool/share/read.h"
 #include "pgwire/tracker.h"
 
+enum {
+    EDDY__STATEMENT_LIMIT = 100000 /* named ones of one session */
+};
+
 /* What the sessions of one pool on one loop have in common. */
 typedef struct eddy__desk {
     eddy__pool_local *local;
@@ -62,6 +66,7 @@ typedef enum {
     EDDY__REFUSE_PIN,
     EDDY__REFUSE_RESERVED_NAME,
     EDDY__REFUSE_TOO_MANY,
+    EDDY__REFUSE_RESETS,
     EDDY__REFUSE_ORPHAN,
 } eddy__refusal_kind;
 
@@ -266,7 +271,7 @@ void eddy__follow_put_query(eddy__session *session, const eddy__effects *effects
 void eddy__follow_completed(eddy__session *session, const eddy__effects *effects, bool in_query);
 void eddy__follow_parameter(eddy__session *session, const char *reported);
 bool eddy__effects_need_restore(const eddy__effects *effects);
-void eddy__follow_portal_bound(eddy__loan *loan, eddy_slice name, eddy__statement *statement);
+void eddy__follow_portal_bound(eddy__session *session, eddy_slice name, eddy__statement *statement);
 eddy__statement *eddy__follow_portal(const eddy__loan *loan, eddy_slice name);
 void eddy__follow_forget_portals(eddy__loan *loan);
 

@@ -118,6 +118,8 @@ static void scan_characteristics(eddy__scanner *scanner, eddy__lexer lexer, bool
         {"deferrable", NULL, "default_transaction_deferrable"},
     };
     for (eddy__token token; !ends_statement(token = eddy__lexer_next(&lexer));) {
+        if (eddy__token_is_word(token, "set")) /* in a code block, another scan starts here */
+            return;
         for (size_t i = 0; i < EDDY__COUNT(modes); i++) {
             if (eddy__token_is_word(token, modes[i].first) ||
                 (modes[i].second && eddy__token_is_word(token, modes[i].second))) {

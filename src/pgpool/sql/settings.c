@@ -165,7 +165,7 @@ static void put_change(eddy_buffer *sql, const char *name, const char *old, cons
 }
 
 void eddy__sql_put_transition(eddy_buffer *sql, const eddy__settings *from,
-                              const eddy__settings *to, bool identity_first)
+                              const eddy__settings *to, eddy__transition way)
 {
     if (from == to)
         return;
@@ -173,6 +173,11 @@ void eddy__sql_put_transition(eddy_buffer *sql, const eddy__settings *from,
         eddy_buffer_append_text(sql, "RESET SESSION AUTHORIZATION;RESET ROLE;");
     else if (eddy__settings_get(from, "role") != NULL)
         eddy_buffer_append_text(sql, "RESET ROLE;");
+    if (way != EDDY__BY_DIFFERENCE) {
+        eddy_buffer_append_text(sql, "RESET ALL;");
+        from = NULL;
+    }
+    bool identity_first = way == EDDY__BY_RESET_AND_IDENTITY_FIRST;
     if (identity_first)
         put_identity(sql, to);
 

@@ -43,9 +43,16 @@ void eddy__sql_put_literal(eddy_buffer *sql, const char *text);
 /* One statement, with its semicolon, that sets `name`, or with a NULL `value` resets it. */
 void eddy__sql_put_assignment(eddy_buffer *sql, const char *name, const char *value, bool local);
 
-/* Statements that take a server from one set to another. The identity is usually assumed last, as
- * the login role may set more than the client's; `identity_first` is for the opposite case. */
+/* The ways from one set to another, in the order in which they are tried. */
+typedef enum {
+    EDDY__BY_DIFFERENCE,
+    EDDY__BY_RESET, /* RESET ALL needs no right to set what another role has set */
+    /* Otherwise the identity comes last, as the login role may set more than the client's. */
+    EDDY__BY_RESET_AND_IDENTITY_FIRST,
+} eddy__transition;
+
+/* Statements that take a server from one set to another. */
 void eddy__sql_put_transition(eddy_buffer *sql, const eddy__settings *from,
-                              const eddy__settings *to, bool identity_first);
+                              const eddy__settings *to, eddy__transition way);
 
 #endif

@@ -188,6 +188,7 @@ struct eddy__server {
     uint64_t key;
     uint32_t prepared_statements; /* for reports */
     bool was_reset;               /* set by the pool after a reset query; the borrower clears it */
+    bool was_checked;             /* the same after a check, which drops the unnamed statement */
 
     /* The borrower sets these at once too, and may change them; a release clears them. */
     const eddy__holder_handler *holder_handler;

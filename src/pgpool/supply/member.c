@@ -297,6 +297,7 @@ static void on_tested(eddy__uplink *uplink, const eddy__failure *failure)
         uplink->server.was_reset = true;
         eddy__member_recycle(member);
     } else {
+        uplink->server.was_checked = true;
         eddy__shelf_receive(member);
     }
 }
