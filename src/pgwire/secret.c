@@ -90,9 +90,14 @@ bool eddy__secret_equal(eddy_slice a, eddy_slice b)
     return a.len == b.len && CRYPTO_memcmp(a.data, b.data, a.len) == 0;
 }
 
+void eddy__secret_wipe(void *text)
+{
+    explicit_bzero(text, strlen(text));
+}
+
 void eddy__secret_free(char *secret)
 {
     if (secret != NULL)
-        explicit_bzero(secret, strlen(secret));
+        eddy__secret_wipe(secret);
     free(secret);
 }

@@ -50,6 +50,9 @@ void eddy__md5_text(eddy_slice first, eddy_slice second, char text[EDDY__MD5_TEX
 /* Takes a time that does not depend on where the two differ. */
 bool eddy__secret_equal(eddy_slice a, eddy_slice b);
 
+/* Wipes a string. It suits eddy_arena_defer(). */
+void eddy__secret_wipe(void *text);
+
 /* Wipes and frees a string from the heap. NULL is allowed. */
 void eddy__secret_free(char *secret);
 

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define BYTE_ORDER_MARK "\xEF\xBB\xBF"
@@ -14,6 +15,10 @@ enum {
 static eddy_status read_all(struct lines *lines, int fd)
 {
     eddy_buffer *text = &lines->text;
+    /* All the room at once: growing would leave a copy of the secrets in freed memory. */
+    struct stat file;
+    if (fstat(fd, &file) == 0 && file.st_size <= FILE_LIMIT)
+        eddy_buffer_reserve(text, (size_t)file.st_size + READ_SIZE);
     for (;;) {
         ssize_t count = read(fd, eddy_buffer_reserve(text, READ_SIZE), READ_SIZE);
         if (count == 0)

@@ -1,6 +1,7 @@
 #include "config/value.h"
 
 #include "config/spelling.h"
+#include "pgwire/secret.h"
 
 #include <limits.h>
 #include <stdio.h>
@@ -111,16 +112,11 @@ static bool parse_seconds(const char *text, eddy_duration *value)
     return true;
 }
 
-static void wipe(void *text)
-{
-    explicit_bzero(text, strlen(text));
-}
-
 static void store_text(const struct key *key, eddy_slice text, eddy_arena *arena, void *record)
 {
     char *copy = text.len > 0 ? eddy_arena_copy(arena, text) : NULL;
     if (copy != NULL && (key->flags & KEY_SECRET))
-        eddy_arena_defer(arena, wipe, copy);
+        eddy_arena_defer(arena, eddy__secret_wipe, copy);
     FIELD(const char *, key, record) = copy;
 }
 

@@ -1,5 +1,7 @@
 #include "login/directory.h"
 
+#include "pgwire/secret.h"
+
 #ifdef EDDYPOOL_LDAP
 
 #include <eddy/buffer.h>
@@ -120,6 +122,8 @@ eddy_status directory_parse(struct words *words, const struct directory **result
         if (field == NULL)
             return eddy_fail(EDDY_EINVAL, "unknown LDAP option \"%s\"", name);
         *field = value;
+        if (field == &directory->bind_password)
+            eddy_arena_defer(words->arena, eddy__secret_wipe, value);
     }
     if (words->unclosed)
         return eddy_fail(EDDY_EINVAL, "a double quote is not closed");
