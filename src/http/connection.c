@@ -10,6 +10,7 @@ enum {
     SKIP_LIMIT = 256 * 1024, /* an unread body is cheaper to skip than a connection to replace */
     STALL_CHECKS = 6,        /* for each write timeout */
     REPRIEVE_LIMIT = 250,
+    BLANK_LINE_LIMIT = 64, /* before a request */
 };
 
 /* A client that trusts "Keep-Alive: timeout" to the last moment must still find us there. */
@@ -202,10 +203,12 @@ static void begin_request(eddy__connection *connection, eddy_slice *input, eddy_
 static bool take_head(eddy__connection *connection, eddy_slice *input)
 {
     if (connection->phase == EDDY__PHASE_IDLE) {
-        while (eddy_slice_starts(*input, "\r\n"))
+        for (; eddy_slice_starts(*input, "\r\n") && connection->blank_lines < BLANK_LINE_LIMIT;
+             connection->blank_lines++)
             *input = eddy_slice_skip(*input, 2);
         if (input->len == 0 || eddy_slice_is(*input, "\r"))
             return false;
+        connection->blank_lines = 0;
         connection->since = now_of(connection);
         enter(connection, EDDY__PHASE_HEAD,
               connection->since + limits_of(connection)->head_timeout);

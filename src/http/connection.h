@@ -29,6 +29,7 @@ typedef struct {
     eddy_instant deadline; /* of this phase */
     eddy__alarm alarm;     /* never later than it has to be, but often earlier */
     uint8_t reprieves;     /* times that the deadline was put off */
+    uint8_t blank_lines;
 
     /* While congested: the bytes that the client had taken, and when that last grew. */
     uint64_t taken;

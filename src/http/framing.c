@@ -4,7 +4,8 @@
 #include "http/syntax.h"
 
 enum {
-    OVERHEAD_LIMIT = 16 * 1024 /* of one chunk's size and extensions, or of the trailers */
+    OVERHEAD_LIMIT = 16 * 1024, /* of sizes, extensions and trailers, beyond what data earns */
+    OVERHEAD_PER_BYTE = 16,
 };
 
 /* What the next byte belongs to. */
@@ -108,7 +109,8 @@ eddy__http_fault eddy__framing_take(eddy__framing *framing, eddy_slice *input, e
     if (framing->state == DATA) {
         *data = eddy_slice_first(*input, framing->remaining);
         *input = eddy_slice_skip(*input, data->len);
-        framing->overhead = 0;
+        size_t earned = data->len * OVERHEAD_PER_BYTE;
+        framing->overhead = earned < framing->overhead ? (uint16_t)(framing->overhead - earned) : 0;
         framing->remaining -= data->len;
         if (framing->remaining == 0)
             framing->state = framing->chunked ? DATA_CR : DONE;

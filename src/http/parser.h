@@ -46,7 +46,7 @@ eddy__http_fault eddy__head_parse(eddy_arena *arena, eddy_slice bytes, const edd
 /* Where a body ends. Zeroed, it has ended. */
 typedef struct {
     uint64_t remaining; /* of the body, or of the present chunk */
-    uint16_t overhead;  /* bytes of framing since the last data */
+    uint16_t overhead;  /* bytes of framing that data has not made up for */
     uint8_t state;
     bool chunked;
 } eddy__framing;

@@ -7,7 +7,8 @@
 #include <pthread.h>
 
 enum {
-    INVENTED_SALT_SIZE = 16, /* as PostgreSQL's */
+    INVENTED_SALT_SIZE = 16,    /* as PostgreSQL's */
+    SCRAM_MESSAGE_LIMIT = 1024, /* a stranger's nonce is kept twice and sent back */
 };
 
 static uint8_t salt_seed[EDDY__SCRAM_KEY_SIZE];
@@ -207,6 +208,10 @@ static eddy__verdict take_proof(eddy__challenge *challenge, eddy_slice message, 
 
 eddy__verdict eddy__challenge_check(eddy__challenge *challenge, eddy_slice body, eddy_buffer *out)
 {
+    /* The second message repeats the nonce of the first, with ours and a proof. */
+    size_t limit = challenge->sent_salt ? 2 * SCRAM_MESSAGE_LIMIT : SCRAM_MESSAGE_LIMIT;
+    if (challenge->method == EDDY__CHALLENGE_SCRAM && body.len > limit)
+        return sasl_failed();
     if (challenge->method == EDDY__CHALLENGE_SCRAM)
         return challenge->sent_salt ? take_proof(challenge, body, out)
                                     : send_salt(challenge, body, out);

@@ -10,6 +10,11 @@
 #define PROTOCOL_VIOLATION "08P01"
 #define ADMIN_SHUTDOWN "57P01"
 
+enum {
+    SPARE_LOGINS =
+        1024 /* beyond max_client_conn: room for cancels, and to refuse clients by name */
+};
+
 static atomic_int connected, logging_in, in_console, counted;
 static _Atomic uint64_t last_id;
 
@@ -382,4 +387,6 @@ void client_accept(void *unused, eddy__conn *conn, const eddy__address *peer)
     logging_in++;
     client_log(client, EDDY_LOG_DEBUG, "new connection");
     client->login = login_start(conn, worker->config, &handler, client);
+    if (logging_in - SPARE_LOGINS > worker->config->settings.max_client_conn && !is_local(client))
+        client_refuse(client, "too many logins in progress");
 }

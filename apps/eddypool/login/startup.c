@@ -154,6 +154,7 @@ eddy_status startup_read(struct startup *startup, eddy_arena *arena, const eddy_
     eddy_slice options, name, value;
     EDDY_TRY(split_options(arena, settings, parameters, &options));
     size_t most = count_parameters(parameters) + count_parameters(options) + 1;
+    most = most < STARTUP_SETTING_LIMIT ? most : STARTUP_SETTING_LIMIT;
     startup->settings = eddy_arena_zalloc(arena, most, sizeof(*startup->settings));
 
     /* As in PostgreSQL, a parameter of its own overrides one in `options`. */
