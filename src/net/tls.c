@@ -247,24 +247,3 @@ bool eddy__conn_tls_peer_name(const eddy__conn *conn, eddy_buffer *out)
     OPENSSL_free(name);
     return usable;
 }
-
-bool eddy__conn_tls_end_point(const eddy__conn *conn, eddy_buffer *out)
-{
-    SSL *ssl = established(conn);
-    if (ssl == NULL)
-        return false;
-    X509 *certificate =
-        SSL_is_server(ssl) ? SSL_get_certificate(ssl) : SSL_get0_peer_certificate(ssl);
-    int algorithm;
-    if (certificate == NULL || !X509_get_signature_info(certificate, &algorithm, NULL, NULL, NULL))
-        return false;
-    /* RFC 5929, section 4.1: the signature's own hash, unless that is a weak one. */
-    const EVP_MD *hash =
-        EVP_get_digestbynid(algorithm == NID_md5 || algorithm == NID_sha1 ? NID_sha256 : algorithm);
-    unsigned len;
-    unsigned char *room = (unsigned char *)eddy_buffer_reserve(out, EVP_MAX_MD_SIZE);
-    if (hash == NULL || !X509_digest(certificate, hash, room, &len))
-        return false;
-    out->len += len;
-    return true;
-}

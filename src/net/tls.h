@@ -25,7 +25,6 @@ typedef enum {
 
 /* Reads "disable", "verify-full" and the like, in any letter case. */
 bool eddy__tls_mode_parse(eddy_slice text, eddy__tls_mode *mode);
-const char *eddy__tls_mode_name(eddy__tls_mode mode);
 
 /* NULL and "" both mean the default. Files are PEM. */
 typedef struct {
@@ -77,10 +76,8 @@ eddy_slice eddy__conn_tls_alpn(const eddy__conn *conn);
 /* Each appends to `out`, or returns false if there is no such thing.
  *
  * describe    "TLSv1.3/TLS_AES_256_GCM_SHA384/ECDH=X25519"
- * peer_name   the common name in the peer's certificate, if that was verified
- * end_point   the hash of the server's certificate, for tls-server-end-point channel binding */
+ * peer_name   the common name in the peer's certificate, if that was verified */
 bool eddy__conn_tls_describe(const eddy__conn *conn, eddy_buffer *out);
 bool eddy__conn_tls_peer_name(const eddy__conn *conn, eddy_buffer *out);
-bool eddy__conn_tls_end_point(const eddy__conn *conn, eddy_buffer *out);
 
 #endif

@@ -19,11 +19,6 @@ bool eddy__tls_mode_parse(eddy_slice text, eddy__tls_mode *mode)
     return false;
 }
 
-const char *eddy__tls_mode_name(eddy__tls_mode mode)
-{
-    return mode_names[mode];
-}
-
 const char *eddy__tls_reason(void)
 {
     unsigned long error = ERR_peek_error();

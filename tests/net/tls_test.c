@@ -99,11 +99,6 @@ LOOP_TEST(session_describes_itself)
     assert_true(eddy__conn_tls_peer_name(server.conn, &out));
     assert_true(eddy__conn_tls_describe(server.conn, &out));
     assert_true(eddy_slice_starts(eddy_buffer_slice(&out), "aliceTLSv1.3/TLS_"));
-    out.len = 0;
-    assert_true(eddy__conn_tls_end_point(client.conn, &out));
-    assert_true(eddy__conn_tls_end_point(server.conn, &out));
-    assert_int_equal(out.len, 2 * 48);
-    assert_memory_equal(out.data, out.data + 48, 48);
     eddy_buffer_free(&out);
     part();
 }
