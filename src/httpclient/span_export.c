@@ -61,12 +61,6 @@ static const char *check_ratio(const char *text)
     return *end == '\0' && ratio >= 0 && ratio <= 1 ? NULL : "must be a number from 0 to 1";
 }
 
-static const char *check_url(const char *text)
-{
-    bool valid = strncasecmp(text, "http://", 7) == 0 || strncasecmp(text, "https://", 8) == 0;
-    return valid ? NULL : "must begin with http:// or https://";
-}
-
 static const char *check_pair(const char *text)
 {
     return text[0] != '=' && strchr(text, '=') ? NULL : "must be a list of key=value";
@@ -91,8 +85,8 @@ static eddy_status read_settings(eddy_arena *arena, otel_settings *out)
         {"OTEL_BSP_SCHEDULE_DELAY", .integer = &out->delay, .min = 1, .max = INT32_MAX},
         {"OTEL_BSP_MAX_QUEUE_SIZE", .integer = &out->queue_limit, .min = 1, .max = 1 << 20},
         {"OTEL_BSP_MAX_EXPORT_BATCH_SIZE", .integer = &out->batch_size, .min = 1, .max = 1 << 20},
-        {"OTEL_EXPORTER_OTLP_ENDPOINT", .text = &out->base_url, .check = check_url},
-        {"OTEL_EXPORTER_OTLP_TRACES_ENDPOINT", .text = &out->url, .check = check_url},
+        {"OTEL_EXPORTER_OTLP_ENDPOINT", .text = &out->base_url, .check = eddy_client_check_url},
+        {"OTEL_EXPORTER_OTLP_TRACES_ENDPOINT", .text = &out->url, .check = eddy_client_check_url},
         BOTH("PROTOCOL", .choice = &out->protocol, .one_of = protocols),
         BOTH("HEADERS", .list = &out->headers, .check = check_pair),
         BOTH("TIMEOUT", .integer = &out->timeout, .min = 1, .max = INT32_MAX),
