@@ -28,7 +28,8 @@ void eddy_cache_free(eddy_cache *cache);
 EDDY_MUST_CHECK eddy_status eddy_cache_get(eddy_cache *cache, eddy_slice key, eddy_arena *arena,
                                            eddy_slice *value);
 
-/* Appends the value for `key` to `value`. It runs in the task that missed, and may wait. */
+/* Appends the value for `key` to `value`. It runs in the task that missed, and may wait. Other
+ * tasks get its result too, so that must depend on `key` alone, and it must not stage a reply. */
 typedef eddy_status (*eddy_cache_loader)(void *arg, eddy_slice key, eddy_buffer *value);
 
 /* As eddy_cache_get(), but a miss calls `load` and stores its value. Tasks on any loop that miss

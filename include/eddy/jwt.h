@@ -22,7 +22,8 @@ EDDY_MUST_CHECK eddy_status eddy_jwt_new(eddy_slice secret, const eddy_jwt_optio
 void eddy_jwt_free(eddy_jwt *jwt);
 
 /* A token in `arena` with "sub", "iat" and "exp". `more` is NULL or further members of the claims
- * as JSON, such as "\"admin\":true". */
+ * as JSON, such as "\"admin\":true". That is pasted in as it is, so write any user's text in it
+ * with json.h. */
 const char *eddy_jwt_sign(const eddy_jwt *jwt, eddy_arena *arena, const char *subject,
                           eddy_duration lifetime, const char *more);
 

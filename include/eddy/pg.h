@@ -124,7 +124,8 @@ eddy_pg_stats eddy_pg_measure(eddy_pg *db);
 /* After a failure, results are empty or NULL. */
 EDDY_MUST_CHECK eddy_status eddy_pg_query(eddy_pg *db, eddy_sql sql, eddy_pg_rows *rows);
 
-/* `*row` is NULL if nothing matched. EDDY_EROWS: there was more than one. */
+/* `*row` is NULL if nothing matched. EDDY_EROWS: there was more than one; the statement has had its
+ * effect all the same. */
 EDDY_MUST_CHECK eddy_status eddy_pg_query_row(eddy_pg *db, eddy_sql sql, const eddy_pg_row **row);
 
 /* Keeps no rows. `affected` may be NULL. */

@@ -30,8 +30,11 @@ eddy_pg_param eddy_pg_int(int32_t value);
 eddy_pg_param eddy_pg_bigint(int64_t value);
 eddy_pg_param eddy_pg_unsigned(uint64_t value); /* a bigint, which the server may find too large */
 eddy_pg_param eddy_pg_double(double value);
-eddy_pg_param eddy_pg_time(eddy_timestamp time); /* timestamptz */
 eddy_pg_param eddy_pg_uuid(eddy_uuid uuid);
+
+/* A timestamptz. A column without a zone stores it in the session's TimeZone, and reads back the
+ * same only if that is UTC. */
+eddy_pg_param eddy_pg_time(eddy_timestamp time);
 
 /* From here on, a NULL pointer is SQL's NULL. Text takes the type that the statement needs in its
  * place, as a quoted literal would, so it also serves for numeric, dates and enums. */

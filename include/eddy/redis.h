@@ -53,9 +53,9 @@ typedef struct {
     ((eddy_redis_words){(const eddy_slice[]){__VA_ARGS__},                                         \
                         sizeof((const eddy_slice[]){__VA_ARGS__}) / sizeof(eddy_slice)})
 
-/* Sends one command and waits for its reply, which lives in `arena`. Both may be NULL. The words
- * are any bytes, borrowed for the call. A command is never sent twice. One whose wait ended early
- * may still have run.
+/* Sends one command and waits for its reply, which lives in `arena`. To drop the reply, pass NULL
+ * for both. The words are any bytes, borrowed for the call. A command is never sent twice. One
+ * whose wait ended early may still have run.
  *
  * EDDY_EINVAL    Redis answered with an error. Or the command would block the shared connection or
  *                change its state, as BLPOP, SUBSCRIBE, MULTI and SELECT do, and was not sent.

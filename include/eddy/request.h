@@ -32,7 +32,8 @@ const char *eddy_request_header(const eddy_request *request, const char *name);
 bool eddy_request_has_type(const eddy_request *request, const char *media_type);
 
 /* The segment that ":name" or "*name" matched, percent-decoded and valid UTF-8. NULL if the pattern
- * has no such name. */
+ * has no such name. It may hold "/" or be "..", so use it as a file's name only through
+ * eddy_reply_file() or eddy_file_open_beneath(). */
 const char *eddy_request_param(const eddy_request *request, const char *name);
 
 /* Integers in a URL have no plus sign and no leading zero. 400 unless from `min` to `max`. */

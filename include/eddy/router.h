@@ -17,7 +17,7 @@ typedef struct eddy_request eddy_request;
  *
  * EDDY_EREFUSED  the status and detail given to eddy_reply_error()
  * EDDY_EBUSY, EDDY_EBREAKER, EDDY_EPOOLWAIT, EDDY_ETIMEDOUT, EDDY_ECANCELED, EDDY_ECLOSED,
- * EDDY_ECONNECT, EDDY_EDNS, EDDY_ETLS, EDDY_EUNKNOWN
+ * EDDY_ECONNECT, EDDY_EDNS, EDDY_ETLS, EDDY_ESTOPPED, EDDY_EUNKNOWN
  *                503
  * any other      500
  *

@@ -55,7 +55,8 @@ eddy_task *eddy_task_current(void);
 /* The running task's arena. */
 eddy_arena *eddy_task_arena(void);
 
-/* Calls `run(arg)` when the running task ends, newest first. Any wait inside it fails at once. */
+/* Calls `run(arg)` when the running task ends, newest first. Any wait inside it fails at once. By
+ * then the task's streams, files, transactions and permits are gone, so it must leave them be. */
 eddy_cleanup *eddy_task_defer(void (*run)(void *arg), void *arg);
 
 /* The status that a wait would fail with now, or EDDY_OK. For loops that compute. */
