@@ -142,10 +142,15 @@ static void release_tls(void *context)
 static eddy_status read_tls(eddy_arena *arena, const eddy__conninfo *info,
                             eddy__database_options *database)
 {
-    eddy__tls_options tls = {.mode = EDDY__TLS_PREFER, .key_password = info->sslpassword};
+    /* Anybody can get a certificate from the system's roots, so only its name proves anything. */
+    bool system_roots = same(info->sslrootcert, "system");
+    eddy__tls_options tls = {.mode = system_roots ? EDDY__TLS_VERIFY_FULL : EDDY__TLS_PREFER,
+                             .key_password = info->sslpassword};
     if (info->sslmode != NULL && !eddy__tls_mode_parse(eddy_slice_of(info->sslmode), &tls.mode))
         return eddy_fail(EDDY_EINVAL, "sslmode must be disable, allow, prefer, require, verify-ca "
                                       "or verify-full");
+    if (system_roots && tls.mode != EDDY__TLS_VERIFY_FULL)
+        return eddy_fail(EDDY_EINVAL, "sslrootcert=system needs sslmode=verify-full");
     database->tls_mode = tls.mode;
     if (tls.mode == EDDY__TLS_DISABLE)
         return EDDY_OK;
@@ -155,7 +160,6 @@ static eddy_status read_tls(eddy_arena *arena, const eddy__conninfo *info,
     tls.crl_file = given_or_home(arena, info->sslcrl, "root.crl");
     tls.cert_file = given_or_home(arena, info->sslcert, "postgresql.crt");
     tls.key_file = tls.cert_file ? given_or_home(arena, info->sslkey, "postgresql.key") : NULL;
-    /* Anybody can get a certificate from the system's roots, so only its name proves anything. */
     if (tls.mode == EDDY__TLS_VERIFY_CA && tls.ca_file == NULL)
         return eddy_fail(EDDY_EINVAL, "sslmode=verify-ca needs sslrootcert");
     EDDY_TRY(read_protocols(arena, info, &tls.protocols));

@@ -56,6 +56,13 @@ def test_unusable_options_are_named(connect, text):
     assert text.split("=")[0] in connect("ask", f"host=127.0.0.1 {text}", "SELECT 1", expect=1)
 
 
+def test_the_systems_roots_mean_a_full_check(connect, db):
+    text = f"{db.url}?sslrootcert=system"
+    assert "certificate" in connect("ask", text, WHO, expect=1)
+    for mode in "prefer", "require", "verify-ca":
+        assert "verify-full" in connect("ask", f"{text}&sslmode={mode}", WHO, expect=1)
+
+
 def test_variables_fill_in_what_the_string_leaves_out(connect, db):
     assert connect("ask", "", WHO, **db.env) == "postgres f"
     assert connect("ask", "user=md5_user password=md5-secret", WHO, **db.env) == "md5_user f"
