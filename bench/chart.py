@@ -3,6 +3,8 @@
 from html import escape
 from typing import Mapping
 
+from bench.tables import format_figure, is_ours
+
 WIDTH, LABEL_WIDTH, BAR_WIDTH, LINE = 760, 270, 410, 22
 
 
@@ -19,12 +21,12 @@ def bar_chart(unit: str, groups: Mapping[str, Mapping[str, float]]) -> str:
         parts.append(_text(12, y, title, 'font-weight="bold"'))
         y += LINE
         for name, value in bars.items():
-            colour = "#0b6bcb" if name.lower().startswith(("eddy", "taskflow")) else "#a5adb7"
+            colour = "#0b6bcb" if is_ours(name) else "#a5adb7"
             parts += [
                 _text(LABEL_WIDTH - 8, y, name, 'text-anchor="end"'),
                 f'<rect x="{LABEL_WIDTH}" y="{y}" width="{value * scale:.1f}" '
                 f'height="{LINE - 4}" fill="{colour}"/>',
-                _text(LABEL_WIDTH + value * scale + 6, y, f"{value:,.0f}"),
+                _text(LABEL_WIDTH + value * scale + 6, y, format_figure(value)),
             ]
             y += LINE
         y += LINE // 2

@@ -4,7 +4,7 @@ import asyncio
 import re
 import time
 
-from bench.frame import Figures
+from bench.tables import Figures
 from tests.support.ports import HOST
 
 Connection = tuple[asyncio.StreamReader, asyncio.StreamWriter]

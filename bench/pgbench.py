@@ -3,7 +3,7 @@
 import re
 import statistics
 import tempfile
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from tests.support.endpoint import Endpoint
@@ -13,8 +13,9 @@ from tests.support.endpoint import Endpoint
 class Workload:
     mode: str = "prepared"
     clients: int = 100
-    scripts: dict[str, int] = field(default_factory=dict)  # text and weight; none means -S
+    scripts: dict[str, int] = field(default_factory=dict)  # text and weight
     rate: int = 0  # transactions a second; 0 is as many as possible
+    builtin: str = "select-only"  # unless there are scripts
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,15 @@ class Outcome:
 
 
 def run_pgbench(endpoint: Endpoint, workload: Workload, seconds: int) -> Outcome:
+    return _run(endpoint, workload, f"--time={seconds}", seconds + 120)
+
+
+def warm_up(endpoint: Endpoint, workload: Workload) -> None:
+    """Just long enough to open the servers and fill their caches."""
+    _run(endpoint, replace(workload, rate=0), f"--transactions={1500 // workload.clients + 1}", 120)
+
+
+def _run(endpoint: Endpoint, workload: Workload, extent: str, timeout: int) -> Outcome:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         options = [f"--rate={workload.rate}"] if workload.rate else []
@@ -34,8 +44,9 @@ def run_pgbench(endpoint: Endpoint, workload: Workload, seconds: int) -> Outcome
             options.append(f"--file={folder}/{number}.sql@{weight}")
         report = endpoint.tool(
             "pgbench", "--no-vacuum", f"--protocol={workload.mode}", f"--client={workload.clients}",
-            f"--time={seconds}", "--log", f"--log-prefix={folder}/latency", "--sampling-rate=0.25",
-            *options, *([] if workload.scripts else ["--select-only"]), timeout=seconds + 120)
+            extent, "--log", f"--log-prefix={folder}/latency", "--sampling-rate=0.25",
+            *options, *([] if workload.scripts else [f"--builtin={workload.builtin}"]),
+            timeout=timeout)
         latencies = [int(line.split()[2]) / 1000 for log in folder.glob("latency.*")
                      for line in log.read_text().splitlines()]
     percentiles = statistics.quantiles(latencies, n=100)

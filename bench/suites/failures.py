@@ -8,7 +8,8 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, Callable, Optional
 
-from bench.frame import Bench, Figures
+from bench.frame import Bench
+from bench.tables import Figures
 from tests.failures.load import LEDGER, crash, host_list
 from tests.support import wire
 from tests.support.endpoint import Endpoint

@@ -1,44 +1,53 @@
 """What a login costs a pooler, for clients that connect anew for each query."""
 
-import re
+import time
+from contextlib import contextmanager
 from functools import partial
-from pathlib import Path
-from typing import Any
+from typing import Iterator
 
-from bench.frame import Bench, CpuMeter, Figures
-from tests.support.certificates import Authority
-from tests.support.endpoint import Endpoint
-from tests.support.paths import program
-from tests.support.pooler import PGBOUNCER, Pooler
+from bench.frame import Bench, Contenders, CpuMeter, Measure
+from bench.poolers import Contender, Stage, client_tls
+from bench.tables import Figures
+from tests.support.endpoint import PASSWORDS
+
+USERS = 100_000
 
 
-def measure(bench: Bench, path: Path, server: Endpoint, settings: dict[str, Any],
-            tls: bool) -> Figures:
-    with Pooler(path, server, log_connections=0, log_disconnections=0, **settings) as pooler:
-        if tls:
-            identity = Authority(pooler.folder / "tls").server
-            pooler.settings |= {"client_tls_sslmode": "require",
-                                "client_tls_key_file": identity.key,
-                                "client_tls_cert_file": identity.cert}
-            pooler.write_files()
-        meter = CpuMeter(pooler.start().process)
-        report = pooler.tool("pgbench", "--no-vacuum", "--connect", "--client=4", "--file=-",
-                             f"--time={bench.seconds}", input="SELECT 1;",
-                             env={"PGSSLMODE": "prefer" if tls else "disable"})
-        logins = int(re.findall(r"actually processed: (\d+)", report.stdout)[0])
-        return {"logins/s": logins / bench.seconds,
-                "pooler CPU µs": meter.microseconds_each(logins)}
+@contextmanager
+def reloads(stage: Stage, contender: Contender) -> Iterator[Measure]:
+    def measure() -> Figures:
+        pooler.userlist[f"user{len(pooler.userlist)}"] = "new"
+        pooler.write_files()
+        cpu, began = CpuMeter(pooler.process), time.monotonic()
+        console.must("RELOAD")
+        return {"ms": 1000 * (time.monotonic() - began), "CPU ms": cpu.microseconds_each(1000),
+                "resident MiB": pooler.process.resident_bytes() / 2**20}
+
+    with contender.start(stage.database) as [pooler]:
+        console = pooler.raw(database="pgbouncer")
+        yield measure
 
 
 def run(bench: Bench) -> None:
-    database = bench.keep(bench.cluster.create_database())
-    secret = database.value("SELECT rolpassword FROM pg_authid WHERE rolname = user")
-    scram: dict[str, Any] = {"auth_type": "scram-sha-256"}
-    stored = scram | {"userlist": {database.user: secret}}
-    for title, settings, tls in [
-        ("SCRAM logins, with a password in auth_file", scram, False),
-        *([] if bench.quick else [("SCRAM logins, with a SCRAM secret", stored, False),
-                                  ("SCRAM logins over TLS", stored, True)]),
-    ]:
-        bench.compare(title, {path.name: partial(measure, bench, path, database, settings, tls)
-                              for path in (PGBOUNCER, program("eddypool"))})
+    stage = Stage(bench)
+    secret = stage.database.value("SELECT rolpassword FROM pg_authid WHERE rolname = user")
+    crowd = {f"user{number}": secret for number in range(USERS)} | {"postgres": secret}
+
+    def logins(env: dict[str, object], **settings: object) -> Contenders:
+        settings = {"auth_type": "scram-sha-256", "userlist": {"postgres": secret}, **settings}
+        return stage.each(stage.clients, CLIENTS=1, RECONNECT=1, **env,
+                          fit=lambda each: each.given(**settings))
+
+    cases = {"SCRAM, with a password in auth_file": logins({}, userlist=PASSWORDS),
+             "SCRAM, with a secret": logins({})}
+    if not bench.quick:
+        cases |= {
+            "SCRAM over TLS": logins({"PGSSLMODE": "require"}, **client_tls(bench)),
+            "SCRAM with auth_query": logins({}, auth_user="trust_user",
+                                            userlist={"trust_user": ""}),
+            "SCRAM, with 100,000 users": logins({}, userlist=crowd),
+        }
+    bench.survey("A login and a query", cases)
+    if not bench.quick:
+        bench.compare("RELOAD of 100,000 users, one of them new", stage.each(
+            partial(reloads, stage), fit=lambda each: each.given(userlist=crowd)))

@@ -1,11 +1,9 @@
 """The runtime's parts beside their twins in Node.js, and latency while a lane is full."""
 
 import os
-import tempfile
 from functools import partial
-from pathlib import Path
 
-from bench.frame import Bench, Table
+from bench.frame import Bench
 from tests.support import node
 from tests.support.isolation import measure_isolation
 from tests.support.paths import ROOT, program
@@ -32,25 +30,15 @@ def cpu_each(*command: object) -> dict[str, float]:
     return {"CPU ns": float(run_program(*command).stdout)}
 
 
-def compare_with_node(bench: Bench, folder: Path) -> None:
-    node.install(TWINS)
-    summary: Table = {}
-    for title, (name, count) in CASES.items():
-        table = bench.compare(title, {
-            "Eddy": partial(cpu_each, program("bench_runtime"), name, count, folder),
-            "Node.js": partial(cpu_each, "node", TWINS / "twins.js", name, count, folder)})
-        if table:
-            ours, theirs = table["Eddy"]["CPU ns"], table["Node.js"]["CPU ns"]
-            summary[title] = {"Eddy ns": ours, "Node.js ns": theirs, "Ratio": ours / theirs}
-    if summary:
-        bench.table("CPU for one operation", summary)
-
-
 def run(bench: Bench) -> None:
-    folder = Path(bench.keep(tempfile.TemporaryDirectory()))
+    node.install(TWINS)
+    folder = bench.folder
     (folder / "small").write_bytes(os.urandom(4096))
     (folder / "large").write_bytes(os.urandom(64 << 20))
-    compare_with_node(bench, folder)
+    bench.survey("One operation of the runtime", {title: {
+        "Node.js": partial(cpu_each, "node", TWINS / "twins.js", name, count, folder),
+        "Eddy": partial(cpu_each, program("bench_runtime"), name, count, folder),
+    } for title, (name, count) in CASES.items()}, "CPU ns")
     bench.compare("Latency beside a full lane and a silent resolver", {
         "Idle": lambda: measure_isolation(folder / "small", 0, 500)[0],
         "100 bcrypt hashes queued": lambda: measure_isolation(folder / "small", 100, 500)[1]})

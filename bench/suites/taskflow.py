@@ -1,105 +1,133 @@
 """TaskFlow beside the same service on Node.js, one thread each, on the same SQL."""
 
+import itertools
 import json
-import time
 from contextlib import contextmanager
-from dataclasses import dataclass, field
-from functools import cache, partial
-from typing import Callable, Iterator
+from functools import partial
+from typing import Any, Callable, Iterator, Optional
 
-from bench.frame import Bench, CpuMeter, Figures
-from bench.wrk import measure_http
+from bench.frame import CPU, Bench, Contenders, CpuMeter, Measure
+from bench.http_load import measure_http, measure_in_turn
+from bench.library import sending, warm_up_seconds
+from bench.tables import Figures
 from tests.support import node
 from tests.support.paths import ROOT, program
 from tests.support.ports import HOST, free_port
-from tests.support.postgres import Database
 from tests.support.process import Process, run as run_program
-from tests.support.web import Port
+from tests.support.web import Port, Reply
 
 BASELINE = ROOT / "bench/taskflow-node"
 MIB = 2**20
-ROUTES = {
-    "/live": ["/live"],
-    "cached project": ["/api/projects/1"],
-    "one task": ["/api/tasks/7"],
-    "list of 50": ["/api/tasks?limit=50"],
-    "create": ["/api/tasks", f"--script={BASELINE / 'create.lua'}"],
-}
+DEMO = {"email": "demo@example.com", "password": "demo-password"}
+NEW_TASK = {"projectId": 1, "title": "Revisar la migración 🚀", "tags": ["bug", "ops"],
+            "description": "Made by the benchmark", "dueAt": "2030-01-01T09:00:00Z"}
+HEADLINES = ["/live", "cached project", "one task", "list of 50", "create"]
 
 
-@dataclass
-class Running:
-    process: Process
-    origin: str
-    authorization: str
-    idle_bytes: int
-    warm: set[object] = field(default_factory=set)
+class Service(Process):
+    def __init__(self, bench: Bench, command: list[object], **env: object) -> None:
+        self.bench = bench
+        self.port = Port(free_port())
+        self.origin = f"http://{HOST}:{self.port.number}"
+        self.warm_up = warm_up_seconds(command[0])
+        super().__init__(*command, env={
+            "PORT": self.port.number, "THREADS": 1, "JWT_SECRET": "b" * 32,
+            "DATA_DIR": bench.folder, "DATABASE_URL": bench.cluster.url + "?sslmode=disable",
+            **env})
+        bench.keep(self)
+        self.wait_for_port(self.port.number)
+        self.wait_until(lambda: self.port.get("/ready").status == 200, "readiness")
+        self.idle_bytes = self.resident_bytes()
+        self.connection = bench.keep(self.port.connect())
+        self.bearer = ""
+        self.bearer = f"Bearer {self.ask('POST', '/api/login', DEMO).json['token']}"
+
+    def ask(self, method: str, path: str, body: Any = None,
+            media_type: str = "application/json") -> Reply:
+        headers = {"Authorization": self.bearer}
+        if body is not None:
+            headers["Content-Type"] = media_type
+        encoded: Optional[bytes] = json.dumps(body).encode() if isinstance(body, dict) else body
+        return self.connection.request(method, path, encoded, headers)
+
+    @contextmanager
+    def crowded(self, path: str, *options: str, connections: int = 64) -> Iterator[Measure]:
+        def measure(seconds: float) -> Figures:
+            postgres = CpuMeter(self.bench.cluster.process)
+            figures = measure_http(self, self.origin + path, seconds, *options,
+                                   f"--header=Authorization: {self.bearer}",
+                                   connections=connections)
+            count = int(figures["requests/s"] * seconds)
+            return figures | {"PostgreSQL CPU µs": postgres.microseconds_each(count)}
+        measure(self.warm_up)
+        yield partial(measure, self.bench.short_seconds)
+
+    def in_turn(self, ask: Callable[["Service"], Reply]) -> Measure:
+        return partial(measure_in_turn, self, partial(ask, self), self.bench.short_seconds / 2)
+
+    def export(self) -> Figures:
+        figures = measure_in_turn(self, lambda: self.ask("GET", "/api/projects/1/export.csv"), 0)
+        return {"seconds": 1 / figures["requests/s"], "CPU s": figures[CPU] / 1e6,
+                "idle MiB": self.idle_bytes / MIB, "peak MiB": self.peak_resident_bytes() / MIB}
 
 
-@contextmanager
-def serve(command: list[object], pool_size: int, db: Database) -> Iterator[Running]:
-    port = free_port()
-    env = {"PORT": port, "THREADS": 1, "DB_POOL_MAX": pool_size, "JWT_SECRET": "b" * 32,
-           "DATABASE_URL": db.url + "?sslmode=disable"}
-    with Process(*command, env=env) as process:
-        process.wait_for_port(port)
-        process.wait_until(lambda: Port(port).get("/ready").status == 200, "readiness")
-        idle_bytes = process.resident_bytes()
-        login = json.dumps({"email": "demo@example.com", "password": "demo-password"}).encode()
-        token = Port(port).request("POST", "/api/login", login,
-                                   {"Content-Type": "application/json"})
-        yield Running(process, f"http://{HOST}:{port}",
-                      f"Authorization: Bearer {token.json['token']}", idle_bytes)
-
-
-def load(bench: Bench, service: Running, path: str, *options: str) -> Figures:
-    measure = partial(measure_http, service.process, service.origin + path)
-    arguments = ["--header", service.authorization, *options]
-    if (path, options) not in service.warm:
-        measure(2, *arguments)  # for Node's compiler, and for both sides' statement caches
-        service.warm.add((path, options))
-    postgres = CpuMeter(bench.cluster.process)
-    figures = measure(bench.seconds, *arguments)
-    count = int(figures["requests/s"] * bench.seconds)
-    return figures | {"PostgreSQL CPU µs": postgres.microseconds_each(count)}
-
-
-def export(command: list[object], pool_size: int, db: Callable[[], Database]) -> Figures:
-    with serve(command, pool_size, db()) as service:
-        cpu, began = service.process.cpu_seconds(), time.monotonic()
-        run_program("curl", "--silent", "--fail", "--output", "/dev/null", "--header",
-                    service.authorization, service.origin + "/api/projects/1/export.csv")
-        return {"seconds": time.monotonic() - began,
-                "server CPU s": service.process.cpu_seconds() - cpu,
-                "idle MiB": service.idle_bytes / MIB,
-                "peak MiB": service.process.peak_resident_bytes() / MIB}
-
-
-def sample_database(bench: Bench, tasks: int) -> Database:
-    db = bench.keep(bench.cluster.create_database())
-    run_program(program("taskflow"), "migrate", env={"DATABASE_URL": db.url})
+def load_sample(bench: Bench, tasks: int) -> None:
+    run_program(program("taskflow"), "migrate", env={"DATABASE_URL": bench.cluster.url})
     # Replica mode skips the foreign keys' checks, which are most of the time.
-    db.tool("psql", "-v", f"tasks={tasks}", "-f", ROOT / "apps/taskflow/sample-data.sql",
-            env={"PGOPTIONS": "-c session_replication_role=replica"}, timeout=600)
-    return db
+    bench.cluster.tool("psql", "-v", f"tasks={tasks}", "-f", ROOT / "apps/taskflow/sample-data.sql",
+                       env={"PGOPTIONS": "-c session_replication_role=replica"}, timeout=600)
+
+
+def routes(bench: Bench, services: dict[str, Service]) -> dict[str, Contenders]:
+    def crowded(path: str, method: str = "", body: object = None, **options: int) -> Contenders:
+        script = [sending(bench.folder, method, json.dumps(body))] if method else []
+        return {name: each.crowded(path, *script, **options) for name, each in services.items()}
+
+    def in_turn(ask: Callable[[Service], Reply]) -> Contenders:
+        return {name: each.in_turn(ask) for name, each in services.items()}
+
+    def attach(service: Service) -> Reply:
+        return service.ask("PUT", "/api/tasks/7/attachment", image, "image/png")
+
+    image = (ROOT / "docs/status-page.png").read_bytes()
+    attach(services["TaskFlow"])
+    doomed, users = itertools.count(1001, 2), itertools.count()
+    return {
+        "/live": crowded("/live"),
+        "cached project": crowded("/api/projects/1"),
+        "one task": crowded("/api/tasks/7"),
+        "list of 50": crowded("/api/tasks?limit=50"),
+        "create": crowded("/api/tasks", "POST", NEW_TASK),
+        # These two lock one row, so more connections would only queue.
+        "patch": crowded("/api/tasks/9", "PATCH", {"title": "New", "tags": ["ops"]}, connections=2),
+        "assign": crowded("/api/tasks/11/assign", "POST", {"assigneeId": 2}, connections=2),
+        "dashboard": crowded("/api/dashboard", connections=8),
+        "delete": in_turn(lambda each: each.ask("DELETE", f"/api/tasks/{next(doomed)}")),
+        "attachment": in_turn(attach),
+        "thumbnail": in_turn(lambda each: each.ask("GET", "/api/tasks/7/thumbnail")),
+        "report": in_turn(lambda each: each.ask("GET", "/api/projects/2/report")),
+        "login": in_turn(lambda each: each.ask("POST", "/api/login", DEMO)),
+        "register": in_turn(lambda each: each.ask("POST", "/api/users", DEMO | {
+            "email": f"new{next(users)}@example.com", "name": "New"})),
+    }
 
 
 def run(bench: Bench) -> None:
     node.install(BASELINE)
-    version = run_program("node", "--version").stdout.strip()
-    # Each at its best pool size: postgres.js pipelines, and so gains from few connections.
-    contenders: dict[str, tuple[list[object], int]] = {
-        "TaskFlow": ([program("taskflow")], 10),
-        f"Node {version}": (["node", BASELINE / "main.js"], 2),
-    }
-    db = sample_database(bench, 100_000)
-    services = {name: bench.keep(serve(*how, db)) for name, how in contenders.items()}
-    tables = {title: bench.compare(f"TaskFlow: {title}", {
-        name: partial(load, bench, service, *route) for name, service in services.items()})
-        for title, route in ROUTES.items()}
-    bench.chart("taskflow", "server CPU µs", tables)
-
     rows = 50_000 if bench.quick else 500_000
-    large = cache(lambda: sample_database(bench, 2 * rows))
-    bench.compare(f"TaskFlow: export of {rows:,} rows", {
-        name: partial(export, *how, large) for name, how in contenders.items()})
+    load_sample(bench, 2 * rows)
+    upstream = free_port()
+    bench.keep(Process(program("bench_h2o_server"), env={"PORT": upstream},
+                       stop_status=None)).wait_for_port(upstream)
+    start = partial(Service, bench, UPSTREAM_URLS=",".join(5 * [f"http://{HOST}:{upstream}/"]))
+    # Each at its best pool size: postgres.js pipelines, and so gains from few connections.
+    services = {"Node.js": start(["node", BASELINE / "main.js"], DB_POOL_MAX=2),
+                "TaskFlow": start([program("taskflow")], DB_POOL_MAX=10)}
+
+    # First, so that the peak of memory is its own.
+    bench.compare(f"TaskFlow's export of {rows:,} rows",
+                  {name: service.export for name, service in services.items()})
+    tables = bench.survey("TaskFlow's routes", {
+        case: contenders for case, contenders in routes(bench, services).items()
+        if case in HEADLINES or not bench.quick})
+    bench.chart("taskflow", CPU, {case: tables[case] for case in HEADLINES})

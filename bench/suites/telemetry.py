@@ -6,13 +6,12 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 from threading import Thread
 from urllib.request import urlopen
 
-from bench.frame import Bench, Figures
-from bench.wrk import measure_http
+from bench.frame import CPU, Bench
+from bench.http_load import measure_http
+from bench.tables import Figures
 from tests.support.paths import program
 from tests.support.ports import free_port
 from tests.support.process import Process
-
-CPU = "server CPU µs"
 
 
 class Collector(BaseHTTPRequestHandler):
