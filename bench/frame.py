@@ -84,7 +84,7 @@ class Bench(ExitStack):
 
     @cached_property
     def cluster(self) -> Cluster:
-        return self.keep(Cluster(self.authority, shared_buffers="256MB", wal_level="replica",
+        return self.keep(Cluster(self.authority, shared_buffers="512MB", wal_level="replica",
                                  max_connections=1200, max_wal_size="4GB"))
 
     def write(self, markdown: str) -> None:
@@ -106,7 +106,7 @@ class Bench(ExitStack):
         In the cases that are `alone`, each contender is stopped before the next starts."""
         tables = {}
         for case, contenders in cases.items():
-            groups = [{name: each} for name, each in contenders.items()]
+            groups: list[Contenders] = [{name: each} for name, each in contenders.items()]
             table: Table = {}
             for group in groups if case in alone else [contenders]:
                 table |= self._measure(f"{title}: {case}", group)

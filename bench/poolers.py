@@ -77,10 +77,10 @@ def client_tls(bench: Bench) -> dict[str, Any]:
 class Stage:
     """pgbench's tables, and the loads that run on them."""
 
-    def __init__(self, bench: Bench) -> None:
+    def __init__(self, bench: Bench, scale: int = SCALE) -> None:
         self.bench = bench
         self.database = Database(bench.cluster, "postgres")
-        self.database.tool("pgbench", "--initialize", "--init-steps=dtGvp", f"--scale={SCALE}")
+        self.database.tool("pgbench", "--initialize", "--init-steps=dtGvp", f"--scale={scale}")
         self.peers = [other_pooler(path) for path in [PGBOUNCER, *bench.other_poolers]]
         self.everyone = [*self.peers, eddypool("epoll"), eddypool("io_uring")]
 
@@ -93,11 +93,11 @@ class Stage:
     @contextmanager
     def pgbench(self, contender: Contender, workload: Workload,
                 server: Optional[Endpoint] = None) -> Iterator[Measure]:
-        server = server or self.database
+        target = server or self.database
         if not contender.program:
-            yield lambda: self._run_pgbench(server, workload, [])
+            yield lambda: self._run_pgbench(target, workload, [])
             return
-        with contender.start(server) as poolers:
+        with contender.start(target) as poolers:
             warm_up(poolers[0], workload)
             yield lambda: self._run_pgbench(poolers[0], workload, poolers)
 

@@ -28,7 +28,7 @@ def condense(table: Table, column: str) -> Figures:
     """One column of a table as a row, followed by the ratios."""
     ours, peers = _costs(table, column)
     return peers | ours | {
-        f"{name.partition(', ')[2]} × {peer}".strip(): peer_cost / cost
+        f"{name.partition(', ')[2]} × {peer}" if len(ours) > 1 else f"× {peer}": peer_cost / cost
         for peer, peer_cost in peers.items() for name, cost in ours.items()}
 
 

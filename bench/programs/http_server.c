@@ -5,7 +5,10 @@
 
 #include <time.h>
 
-enum { LARGEST_BODY = 100000000, UPSTREAMS = 5 };
+enum {
+    LARGEST_BODY = 100000000,
+    UPSTREAMS = 5
+};
 
 static int64_t routes;
 static eddy_duration work;

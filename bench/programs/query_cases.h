@@ -8,7 +8,13 @@
 #define COPY_OUT "COPY items TO STDOUT"
 #define COPY_IN "COPY sink FROM STDIN WHERE false"
 
-enum { ITEMS = 100000, BATCH = 20, COPY_CHUNK = 50000, COPY_CHUNKS = 200, COPY_LINE = 100 };
+enum {
+    ITEMS = 100000,
+    BATCH = 20,
+    COPY_CHUNK = 50000,
+    COPY_CHUNKS = 200,
+    COPY_LINE = 100
+};
 
 /* COPY_CHUNK bytes of whole lines. */
 static inline const char *copy_chunk(void)

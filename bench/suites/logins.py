@@ -16,7 +16,7 @@ USERS = 100_000
 @contextmanager
 def reloads(stage: Stage, contender: Contender) -> Iterator[Measure]:
     def measure() -> Figures:
-        pooler.userlist[f"user{len(pooler.userlist)}"] = "new"
+        pooler.userlist[f"new{len(pooler.userlist)}"] = "new"
         pooler.write_files()
         cpu, began = CpuMeter(pooler.process), time.monotonic()
         console.must("RELOAD")
@@ -31,7 +31,8 @@ def reloads(stage: Stage, contender: Contender) -> Iterator[Measure]:
 def run(bench: Bench) -> None:
     stage = Stage(bench)
     secret = stage.database.value("SELECT rolpassword FROM pg_authid WHERE rolname = user")
-    crowd = {f"user{number}": secret for number in range(USERS)} | {"postgres": secret}
+    # In falling order: PgBouncer 1.18 needs over a minute to load them in rising order.
+    crowd = {f"user{number:06}": secret for number in range(USERS, 0, -1)} | {"postgres": secret}
 
     def logins(env: dict[str, object], **settings: object) -> Contenders:
         settings = {"auth_type": "scram-sha-256", "userlist": {"postgres": secret}, **settings}

@@ -15,6 +15,7 @@ CREATE TABLE blobs (size int PRIMARY KEY, body text);
 ALTER TABLE blobs ALTER body SET STORAGE EXTERNAL;
 INSERT INTO blobs SELECT size, repeat('x', size) FROM unnest('{100,10000,10000000}'::int[]) size;
 CREATE TABLE numbers AS SELECT generate_series(1, 1000000) AS number;
+CREATE TABLE lines AS SELECT repeat('x', 99) AS line FROM generate_series(1, 100000);
 CREATE TABLE sink (line text);
 """
 
@@ -49,12 +50,12 @@ def bulk_data(stage: Stage) -> dict[str, Contenders]:
                 ("A row of 10 KB", "SELECT body FROM blobs WHERE size = 10000", 100),
                 ("A row of 10 MB", "SELECT body FROM blobs WHERE size = 10000000", 2),
                 ("A million small rows", "SELECT number FROM numbers", 1),
-                ("COPY out, 50 MB", "COPY pgbench_accounts TO STDOUT", 1),
+                ("COPY out, 10 MB", "COPY lines TO STDOUT", 1),
                 ("COPY in, 10 MB", "COPY sink FROM STDIN WHERE false", 1)]}
 
 
 def run(bench: Bench) -> None:
-    stage = Stage(bench)
+    stage = Stage(bench, scale=20)  # a branch for each server, or they only wait for its lock
     bench.survey("Transactions from 100 clients", transactions(stage))
     if not bench.quick:
         bench.survey("Bulk data, with pkt_buf = 65536", bulk_data(stage))
