@@ -46,10 +46,15 @@ configure_file(cmake/eddy.pc.in eddy.pc @ONLY)
 configure_file(cmake/eddy-config.cmake.in eddy-config.cmake @ONLY)
 write_basic_package_version_file(eddy-config-version.cmake COMPATIBILITY SameMinorVersion)
 
-install(TARGETS eddy_shared eddy_static EXPORT eddy INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+# Each component becomes a Debian package.
+set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME development)
+install(TARGETS eddy_shared eddy_static EXPORT eddy INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}
+        LIBRARY COMPONENT library NAMELINK_COMPONENT development)
 install(DIRECTORY include/eddy TYPE INCLUDE)
 install(EXPORT eddy NAMESPACE eddy:: FILE eddy-targets.cmake DESTINATION ${package_folder})
 install(FILES ${PROJECT_BINARY_DIR}/eddy-config.cmake ${PROJECT_BINARY_DIR}/eddy-config-version.cmake
         DESTINATION ${package_folder})
 install(FILES ${PROJECT_BINARY_DIR}/eddy.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
-install(TARGETS eddypool)
+install(TARGETS eddypool COMPONENT pooler)
+
+add_subdirectory(packaging)
