@@ -10,12 +10,17 @@
 #define STALL_MARGIN EDDY_MILLISECONDS(4)
 /* On a busy host any backend may wait that long for a processor, and copies would only add to the
  * load. So the margin follows how late such replies come, up to this, and forgets in a second. */
-#define JITTER_LIMIT EDDY_MILLISECONDS(16)
+#define JITTER_LIMIT EDDY_MILLISECONDS(8)
 #define JITTER_LIFE EDDY_SECONDS(1)
 /* Timers run before sockets are read, so a reply that looks late is given one more pass. */
 #define SECOND_LOOK EDDY_MICROSECONDS(200)
 #define CANCEL_AGAIN_AFTER EDDY_MILLISECONDS(50)
 #define GIVE_UP_AFTER EDDY_SECONDS(3)
+
+enum {
+    /* While reads stall, a line is kept so short that few wait behind each. */
+    WARY_SEAT_LIMIT = 6
+};
 
 struct eddy__carrier {
     eddy__link link; /* in its party, while it takes more */
@@ -156,6 +161,8 @@ static eddy_duration jitter(const eddy__sharing *sharing)
 
 static void note_delay(eddy__sharing *sharing, eddy_duration delay)
 {
+    if (delay > STALL_MARGIN + JITTER_LIMIT)
+        sharing->wary_until = eddy__sharing_now(sharing) + JITTER_LIFE;
     if (delay < STALL_MARGIN / 2 || delay > JITTER_LIMIT || delay < jitter(sharing) / 2)
         return;
     if (delay > jitter(sharing))
@@ -484,6 +491,9 @@ static bool has_room(const eddy__carrier *carrier, const eddy__read *read)
 {
     const eddy__server *server = carrier->server;
     if (server->is_replica && eddy__session_want(read->session).written_at > carrier->written_at)
+        return false;
+    if (carrier->seat_count >= WARY_SEAT_LIMIT &&
+        eddy__sharing_now(carrier->sharing) < carrier->sharing->wary_until)
         return false;
     return carrier->seat_count < 2 ||
            carrier->load + read->fingerprint->cost <= BUDGET + server->round_trip;

@@ -79,6 +79,7 @@ typedef struct eddy__sharing {
     eddy_instant suspended_until;
     eddy_duration jitter; /* how late replies have lately come for no fault of their own */
     eddy_instant jitter_at;
+    eddy_instant wary_until; /* a shared read has lately been slow in earnest */
 } eddy__sharing;
 
 /* The reads that may travel together: those with the same settings and the same kind of server. */
