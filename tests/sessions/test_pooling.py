@@ -251,3 +251,13 @@ def test_session_mode_restores_reported_settings_without_a_reset_query(db, eddyp
     second = pooler.raw()
     assert second.must(state).rows == db.raw().must(state).rows
     assert second.value("SELECT pg_backend_pid()") == server
+
+
+def test_query_inside_a_pipeline_leaves_nothing_for_the_next_client(eddypool):
+    pooler = eddypool(default_pool_size=1)
+    client, other = pooler.raw(), pooler.raw()
+    client.send(wire.parse("SELECT 1"), wire.bind(), wire.execute(), wire.query("SELECT 2"),
+                wire.message("S"))
+    assert client.read_until().rows == [("1",), ("2",)]
+    assert client.read_until().kinds == "Z"
+    assert other.value("SELECT 3") == "3"

@@ -30,6 +30,7 @@ void eddy__loan_track(eddy__loan *loan, eddy__pg_request request)
     eddy__pg_tracker_sent(&loan->tracker, request);
     if (request.type == 'S' || request.type == 'Q')
         loan->group++;
+    loan->executed = request.type == 'E' || (loan->executed && request.type != 'S');
 }
 
 static void pass_bytes(eddy__session *session, const eddy__pg_message *message)
@@ -96,6 +97,16 @@ void eddy__loan_run_hidden(eddy__loan *loan, eddy_slice sql)
     track_hidden(loan, "CPBECC");
 }
 
+/* From version 18, a Query between an Execute and its Sync leaves the server inside a transaction
+ * that it does not report, which the next client must not meet. */
+static void distrust_after_pipeline(eddy__loan *loan)
+{
+    const char *version =
+        eddy__settings_get(eddy__backend_reported(loan->backend), "server_version");
+    if (version != NULL && strtol(version, NULL, 10) >= 18)
+        eddy__server_retire(loan->server, "client sent a Query inside a pipeline");
+}
+
 static eddy__progress send_query(eddy__session *session, const eddy__pg_message *message,
                                  eddy_slice sql)
 {
@@ -118,6 +129,8 @@ static eddy__progress send_query(eddy__session *session, const eddy__pg_message 
         return progress;
     }
 
+    if (loan->executed)
+        distrust_after_pipeline(loan);
     loan->unnamed_changes++;
     loan->unnamed_sent = NULL;
     if (!(effects.flags & EDDY__SQL_BARRIER)) {

@@ -104,6 +104,7 @@ typedef struct eddy__loan {
     bool said_goodbye;        /* a FATAL error */
     bool has_aliases, aliasing;
     bool opened_pipeline; /* with the aliases for a Query that is still to be sent */
+    bool executed;        /* an Execute has been sent since the last Sync */
     bool canceling;
     bool settled; /* nothing has been sent since it was last at rest */
 } eddy__loan;

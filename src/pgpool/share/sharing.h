@@ -2,6 +2,8 @@
  *
  *   read.c         which requests are taken, and where each goes
  *   carrier.c      a server that carries several clients' reads
+ *   replies.c      its answers
+ *   stall.c        what is done when one is late
  *   fingerprint.c  what is known of each statement
  *   verdict.c      asking the catalog
  *   report.c       totals, for other threads */
