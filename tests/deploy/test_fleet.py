@@ -70,6 +70,11 @@ class Fleet:
             wait_until(lambda: admin.get(path).status == 200, path)
         return process
 
+    def restart_pooler(self, index):
+        self.haproxy.wait_for_log(f"eddypool{index + 1} is DOWN")
+        self.poolers[index] = self.start_pooler(index)
+        self.haproxy.wait_for_log(f"eddypool{index + 1} is UP")
+
     def start_haproxy(self):
         ports = {"HTTP_LISTEN": self.front.number, "POSTGRES_LISTEN": self.pool.port}
         for index in range(2):
@@ -143,6 +148,14 @@ class Load:
             return len(self.failures) == failures
         wait_until(clean_run, "failures to end")
 
+    def check(self, database, allowed):
+        """Each acknowledged write must be stored, and no write twice."""
+        print(f"{len(self.acknowledged)} writes; failures: {dict(Counter(self.failures))}")
+        assert set(self.failures) <= allowed
+        stored = Counter(title for (title,) in database.sql(
+            "SELECT title FROM tasks WHERE title LIKE 'load %'"))
+        assert set(self.acknowledged) <= set(stored) and max(stored.values()) == 1
+
 
 @pytest.fixture
 def fleet(keep, tmp_path, new_cluster):
@@ -180,7 +193,7 @@ def test_each_part_is_killed_in_turn(fleet):
         for index in range(2):
             fleet.poolers[index].kill()
             load.settle()
-            fleet.poolers[index] = fleet.start_pooler(index)
+            fleet.restart_pooler(index)
 
         failures = len(load.failures)
         fleet.redis.kill()
@@ -204,11 +217,7 @@ def test_each_part_is_killed_in_turn(fleet):
         fleet.haproxy = fleet.start_haproxy()
         load.settle()
 
-    print(f"{len(load.acknowledged)} writes; failures: {Counter(load.failures)}")
-    assert set(load.failures) <= {502, 503, "cut off"}
-    stored = Counter(title for (title,) in fleet.database.sql(
-        "SELECT title FROM tasks WHERE title LIKE 'load %'"))
-    assert set(load.acknowledged) <= set(stored) and max(stored.values()) == 1
+    load.check(fleet.database, allowed={502, 503, "cut off"})
 
 
 def test_replacing_the_services_loses_no_request(fleet):
@@ -219,4 +228,14 @@ def test_replacing_the_services_loses_no_request(fleet):
             fleet.services[index].process.stop()
             fleet.services[index] = fleet.start_service(index)
             fleet.wait_for_traffic(index)
-    assert load.failures == []
+    load.check(fleet.database, allowed=set())
+
+
+def test_replacing_the_poolers_loses_no_write(fleet):
+    with Load(fleet.front) as load:
+        for index in range(2):
+            load.settle()
+            fleet.poolers[index].signal(signal.SIGTERM)
+            fleet.poolers[index].wait()
+            fleet.restart_pooler(index)
+    load.check(fleet.database, allowed={503})
