@@ -154,7 +154,7 @@ def head(method, target, fields):
     pytest.param(head("POST", "/echo", {"Content-Length": 1 << 20}), 48 * KIB, id="announced body"),
     pytest.param(head("POST", "/echo", {"Content-Length": 1})[:-2] + b"a:\r\n" * 4000 + b"\r\n",
                  192 * KIB, id="many headers"),
-    pytest.param(head("PUT", "/api/me", {"Content-Length": 9, "Authorization": "Bearer " + "x" * 16000}),
+    pytest.param(head("PUT", "/api/me", {"Authorization": "Bearer " + "x" * 16000}),
                  48 * KIB, id="bad token"),
 ])
 def test_memory_of_an_http_stranger(web, cap, data, most):

@@ -173,7 +173,8 @@ class Member(Client):
         return self.read_steady(EXPORT)
 
     def audit(self, db):
-        rows = db.sql("""SELECT description, title, ARRAY(SELECT tag FROM task_tags WHERE task_id = t.id),
+        rows = db.sql("""SELECT description, title,
+                                ARRAY(SELECT tag FROM task_tags WHERE task_id = t.id),
                                 (SELECT count(*) FROM task_history WHERE task_id = t.id)
                          FROM tasks t WHERE description LIKE %s""", [f"{self.name}-%"])
         stored = {name: rest for name, *rest in rows}
@@ -210,9 +211,9 @@ class Neighbour(Client):
         """The reply, or None after any failure."""
         with lost_connection_excused():
             if not self.client:
-                self.client = wire.Client(self.pooler.host, self.pooler.port)
-                self.client.login({"user": "postgres", "database": self.pooler.dbname,
-                                   "options": f"-c soak.owner={self.name} -c TimeZone=Asia/Tokyo"})
+                self.client = wire.Client(self.pooler.host, self.pooler.port).login({
+                    "user": "postgres", "database": self.pooler.dbname,
+                    "options": f"-c soak.owner={self.name} -c TimeZone=Asia/Tokyo"})
             self.client.send(*messages)
             meanwhile()
             reply = self.client.read_until("Z")

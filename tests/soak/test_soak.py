@@ -38,8 +38,8 @@ class Soak:
         self.front = relay(self.pooler)
         self.start_service()
         steady = {path: self.service.call(f"GET {path}").body for path in [*STEADY, EXPORT]}
-        self.clients = [*(Member(f"member{n}", seed, pause, self.service, steady) for n in range(4)),
-                        *(Neighbour(f"neighbour{n}", seed, pause, self.pooler) for n in range(2))]
+        self.clients = [Member(f"member{n}", seed, pause, self.service, steady) for n in range(4)]
+        self.clients += [Neighbour(f"neighbour{n}", seed, pause, self.pooler) for n in range(2)]
 
     def start_service(self, **env):
         self.service = TaskFlow(self.front.url, THREADS=THREADS, DATA_DIR=self.folder,
