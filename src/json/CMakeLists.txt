@@ -1,1 +1,1 @@
-eddy_component(json USES base PACKAGES jansson)
+eddy_component(json USES base)

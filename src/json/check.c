@@ -99,11 +99,10 @@ static void check_members(eddy_arena *arena, const eddy_json_value *object,
         add_fault(arena, faults, field->key,
                   check_value(arena, eddy_json_get(object, field->key), field));
 
-    const char *key;
-    json_t *member;
-    json_object_foreach(eddy__json_node(object), key, member) {
+    for (size_t i = 0; i < object->children->count; i++) {
+        const char *key = object->children->items[i].key;
         const eddy_json_field *field = fields;
-        while (field->key != NULL && strcmp(field->key, key) != 0)
+        while (field->key != NULL && (field->key[0] != key[0] || strcmp(field->key, key) != 0))
             field++;
         if (field->key == NULL)
             add_fault(arena, faults, key, " is not a known key");

@@ -1,70 +1,76 @@
 #include "json/value.h"
 
-#include <math.h>
-
 eddy_json_type eddy_json_type_of(const eddy_json_value *value)
 {
-    static const eddy_json_type types[] = {
-        [JSON_OBJECT] = EDDY_JSON_OBJECT, [JSON_ARRAY] = EDDY_JSON_ARRAY,
-        [JSON_STRING] = EDDY_JSON_STRING, [JSON_INTEGER] = EDDY_JSON_INT,
-        [JSON_REAL] = EDDY_JSON_NUMBER,   [JSON_TRUE] = EDDY_JSON_BOOL,
-        [JSON_FALSE] = EDDY_JSON_BOOL,    [JSON_NULL] = EDDY_JSON_NULL,
-    };
-    const json_t *node = eddy__json_node(value);
-    if (node == NULL)
-        return EDDY_JSON_ABSENT;
-    /* From 2^53 on, a double that looks whole may have been rounded. */
-    double real = json_real_value(node);
-    if (json_is_real(node) && real == trunc(real) && fabs(real) < 0x1p53)
-        return EDDY_JSON_INT;
-    return types[json_typeof(node)];
+    return value ? value->type : EDDY_JSON_ABSENT;
+}
+
+static bool is(const eddy_json_value *value, eddy_json_type type)
+{
+    return value != NULL && value->type == type;
+}
+
+eddy_json_value *eddy__json_find(eddy__json_children *members, const char *key)
+{
+    if (members->index.count > 0) {
+        eddy__json_place *place =
+            EDDY__TABLE_FIND(&members->index, eddy_slice_of(key), eddy__json_place, entry);
+        return place ? place->member : NULL;
+    }
+    for (size_t i = 0; i < members->count; i++) {
+        const char *each = members->items[i].key;
+        if (each[0] == key[0] && strcmp(each, key) == 0)
+            return &members->items[i];
+    }
+    return NULL;
 }
 
 const eddy_json_value *eddy_json_get(const eddy_json_value *object, const char *key)
 {
-    return eddy__json_value(json_object_get(eddy__json_node(object), key));
+    return key && is(object, EDDY_JSON_OBJECT) ? eddy__json_find(object->children, key) : NULL;
 }
 
 const eddy_json_value *eddy_json_at(const eddy_json_value *array, size_t index)
 {
-    return eddy__json_value(json_array_get(eddy__json_node(array), index));
+    bool exists = is(array, EDDY_JSON_ARRAY) && index < array->children->count;
+    return exists ? &array->children->items[index] : NULL;
 }
 
 size_t eddy_json_count(const eddy_json_value *array_or_object)
 {
-    const json_t *node = eddy__json_node(array_or_object);
-    return json_is_array(node) ? json_array_size(node) : json_object_size(node);
+    bool counts = is(array_or_object, EDDY_JSON_ARRAY) || is(array_or_object, EDDY_JSON_OBJECT);
+    return counts ? array_or_object->children->count : 0;
 }
 
-static const json_t *pick(const eddy_json_value *value, const char *key)
+static const eddy_json_value *pick(const eddy_json_value *value, const char *key)
 {
-    return eddy__json_node(key ? eddy_json_get(value, key) : value);
+    return key ? eddy_json_get(value, key) : value;
 }
 
 bool eddy_json_get_bool(const eddy_json_value *value, const char *key, bool otherwise)
 {
-    const json_t *node = pick(value, key);
-    return json_is_boolean(node) ? json_is_true(node) : otherwise;
+    value = pick(value, key);
+    return is(value, EDDY_JSON_BOOL) ? value->truth : otherwise;
 }
 
 int64_t eddy_json_get_int(const eddy_json_value *value, const char *key, int64_t otherwise)
 {
-    const json_t *node = pick(value, key);
-    if (eddy_json_type_of(eddy__json_value(node)) != EDDY_JSON_INT)
-        return otherwise;
-    return json_is_integer(node) ? json_integer_value(node) : (int64_t)json_real_value(node);
+    value = pick(value, key);
+    return is(value, EDDY_JSON_INT) ? value->integer : otherwise;
 }
 
 double eddy_json_get_double(const eddy_json_value *value, const char *key, double otherwise)
 {
-    const json_t *node = pick(value, key);
-    return json_is_number(node) ? json_number_value(node) : otherwise;
+    value = pick(value, key);
+    if (is(value, EDDY_JSON_INT))
+        return (double)value->integer;
+    return is(value, EDDY_JSON_NUMBER) ? value->real : otherwise;
 }
 
 eddy_slice eddy_json_get_slice(const eddy_json_value *value, const char *key)
 {
-    const json_t *node = pick(value, key);
-    return (eddy_slice){json_string_value(node), json_string_length(node)};
+    value = pick(value, key);
+    return is(value, EDDY_JSON_STRING) ? value->text : (eddy_slice){0};
 }
 
 const char *eddy_json_get_text(const eddy_json_value *value, const char *key, const char *otherwise)
@@ -75,8 +81,6 @@ const char *eddy_json_get_text(const eddy_json_value *value, const char *key, co
 
 void eddy_json_copy(eddy_json *json, const char *key, const eddy_json_value *value)
 {
-    const char *name;
-    json_t *member;
     switch (eddy_json_type_of(value)) {
     case EDDY_JSON_ABSENT:
     case EDDY_JSON_NULL:
@@ -102,8 +106,8 @@ void eddy_json_copy(eddy_json *json, const char *key, const eddy_json_value *val
         break;
     case EDDY_JSON_OBJECT:
         eddy_json_object(json, key);
-        json_object_foreach(eddy__json_node(value), name, member)
-            eddy_json_copy(json, name, eddy__json_value(member));
+        for (size_t i = 0; i < eddy_json_count(value); i++)
+            eddy_json_copy(json, value->children->items[i].key, &value->children->items[i]);
         eddy_json_end_object(json);
         break;
     }

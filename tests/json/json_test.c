@@ -100,6 +100,56 @@ static void bad_documents_are_refused(void **state)
                      EDDY_OK);
 }
 
+static void assert_reads_as(const char *text, const char *expected)
+{
+    const eddy_json_value *value;
+    assert_int_equal(parse(text, &value), EDDY_OK);
+    eddy_buffer out = {0};
+    eddy_json_copy(&(eddy_json){.out = &out}, NULL, value);
+    assert_written(&out, expected);
+}
+
+static void only_the_grammar_of_json_is_taken(void **state)
+{
+    (void)state;
+    eddy_slice texts = EDDY_LITERAL(
+        "01|-|+1|1.|.5|1e|1e+|0x1|-01|NaN|tru|nulll|[1,]|[,1]|[1 2]|[1}|{\"a\"}|{\"a\":}|{a:1}|"
+        "{\"a\":1,}|\"\t\"|\"\\x\"|\"\\u12g4\"|\"\xc0\x80\"|\"\xed\xa0\x80\"|\"\xe2\x82|1\0|"
+        "\"\0\"");
+    const eddy_json_value *value;
+    for (eddy_slice text; eddy_slice_split(&texts, '|', &text);)
+        assert_int_equal(eddy_json_parse(arena, text, &value), EDDY_EPROTOCOL);
+    assert_int_equal(parse("[\"\\n\",\n \"é\" 1]", &value), EDDY_EPROTOCOL);
+    assert_string_equal(eddy_last_error(), "the JSON is malformed at line 2, column 6");
+    assert_int_equal(parse("{\"a\\u0000\": 1}", &value), EDDY_ELIMIT);
+}
+
+static void numbers_and_escapes_keep_their_value(void **state)
+{
+    (void)state;
+    assert_reads_as("[-9223372036854775808,9223372036854775807,9223372036854775808,-0,1E2]",
+                    "[-9223372036854775808,9223372036854775807,9.223372036854776e+18,0,100]");
+    assert_reads_as("[-0.1,0.30000000000000004,1e-999,123456789012345678901234567890.5]",
+                    "[-0.1,0.30000000000000004,0,1.2345678901234568e+29]");
+    assert_reads_as("\"\\u0041b\\u00e9é\\u20AC\\/\\udc00\\ud800x\"", "\"Abéé€/\\u0000\\u0000x\"");
+}
+
+static void the_last_of_equal_keys_counts_in_objects_of_any_size(void **state)
+{
+    (void)state;
+    assert_reads_as("{\"a\":1,\"\":{},\"a\":[]}", "{\"a\":[],\"\":{}}");
+    eddy_buffer text = {0};
+    for (int i = 0; i < 200000; i++)
+        eddy_buffer_printf(&text, "%c\"k%d\":%d", i ? ',' : '{', i % 100000, i);
+    eddy_buffer_append_byte(&text, '}');
+    const eddy_json_value *value;
+    assert_int_equal(parse(eddy_buffer_text(&text), &value), EDDY_OK);
+    eddy_buffer_free(&text);
+    assert_int_equal(eddy_json_count(value), 100000);
+    assert_int_equal(eddy_json_get_int(value, "k7", 0), 100007);
+    assert_null(eddy_json_get(value, "k"));
+}
+
 static const char *check_even(const eddy_json_value *value)
 {
     return eddy_json_get_int(value, NULL, 0) % 2 ? "must be even" : NULL;
@@ -159,6 +209,9 @@ int main(void)
         cmocka_unit_test(every_ascii_byte_survives_at_every_position),
         cmocka_unit_test(parsed_values_are_read_and_copied),
         cmocka_unit_test(bad_documents_are_refused),
+        cmocka_unit_test(only_the_grammar_of_json_is_taken),
+        cmocka_unit_test(numbers_and_escapes_keep_their_value),
+        cmocka_unit_test(the_last_of_equal_keys_counts_in_objects_of_any_size),
         cmocka_unit_test(faults_name_their_field),
     };
     arena = eddy_arena_new();
