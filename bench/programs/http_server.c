@@ -58,6 +58,12 @@ static eddy_status send_bytes(eddy_request *request, void *bytes)
     return eddy_reply(request, 200, "application/octet-stream", (eddy_slice){bytes, (size_t)size});
 }
 
+static eddy_status stream_bytes(eddy_request *request, void *bytes)
+{
+    return eddy_stream_pipe(eddy_reader_of((eddy_slice){bytes, LARGEST_BODY}),
+                            eddy_reply_stream(request, 200, "application/octet-stream"));
+}
+
 static eddy_status take_upload(eddy_request *request, void *arg)
 {
     (void)arg;
@@ -129,6 +135,7 @@ int main(int argc, char **argv)
     eddy_route(router, "GET /", hello, "Hello, world");
     eddy_route(router, "GET /work", compute, "Hello, world");
     eddy_route(router, "GET /bytes/:size", send_bytes, bytes);
+    eddy_route(router, "GET /stream", stream_bytes, bytes);
     eddy_route(router, "GET /fan-out", fan_out, NULL);
     eddy_route(router, "POST /order", take_order, NULL);
     eddy_route_with(router, "POST /upload", take_upload, NULL,

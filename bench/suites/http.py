@@ -12,7 +12,7 @@ from bench.frame import CPU, Bench, Contenders, Measure
 from bench.http_load import measure_http, measure_in_turn
 from bench.library import ITEM_TABLES, PEERS, sending, warm_up_seconds
 from bench.open_loop import offer_load
-from bench.tables import Figures
+from bench.tables import Figures, is_ours
 from tests.support import node
 from tests.support.paths import program
 from tests.support.ports import HOST, free_port, is_listening
@@ -83,6 +83,11 @@ def requests(bench: Bench) -> dict[str, Contenders]:
         return {name: loaded(server, bench.short_seconds, path, *options, connections=connections)
                 for name, server in among.items()}
 
+    def download(our_path: str) -> Contenders:
+        return {name: downloading(server, bench.short_seconds,
+                                  our_path if is_ours(name) else "/bytes/100000000")
+                for name, server in servers().items()}
+
     post = partial(sending, bench.folder, "POST")
     tls = partial(servers, TLS_CERT=bench.authority.server.cert, TLS_KEY=bench.authority.server.key)
     upstream = Server([program("bench_h2o_server")])
@@ -94,8 +99,8 @@ def requests(bench: Bench) -> dict[str, Contenders]:
         "A reply of 100 B": case(servers(), "/bytes/100"),
         "A reply of 10 KB": case(servers(), "/bytes/10000"),
         "A reply of 1 MB": case(servers(), "/bytes/1000000", connections=8),
-        "A reply of 100 MB": {name: downloading(server, bench.short_seconds, "/bytes/100000000")
-                              for name, server in servers().items()},
+        "A reply of 100 MB": download("/bytes/100000000"),
+        "The same, which Eddy streams": download("/stream"),
         "An upload of 1 MB": case(servers(), "/upload",
                                   post("x" * 10**6, "application/octet-stream"), connections=8),
         **{f"JSON of {name}, parsed and checked": case(servers(h2o=False), "/order",

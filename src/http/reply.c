@@ -234,8 +234,8 @@ void eddy__reply_send(eddy_request *request)
         eddy__problem_add_headers(request);
     output->length = (int64_t)output->body.len;
     if (eddy__reply_write_head(request)) {
-        eddy__conn_write(request->connection->conn, eddy_buffer_slice(&output->body));
         output->sent = output->body.len;
+        eddy__conn_write_buffer(request->connection->conn, &output->body);
     }
     return_spare(&output->body, &request->worker->spare_body);
 }

@@ -298,6 +298,20 @@ eddy_buffer *eddy__conn_output(eddy__conn *conn)
     return &conn->output;
 }
 
+void eddy__conn_write_buffer(eddy__conn *conn, eddy_buffer *bytes)
+{
+    eddy_buffer *output = eddy__conn_output(conn);
+    if (bytes->len < EDDY__CONN_HIGH_WATER || conn->tls || conn->sending.data != NULL) {
+        eddy_buffer_append(output, eddy_buffer_slice(bytes));
+        return;
+    }
+    conn->sending = *output;
+    *output = *bytes;
+    *bytes = (eddy_buffer){0};
+    if (conn->sending.len == 0)
+        eddy__buffer_return(conn->io.loop, &conn->sending);
+}
+
 size_t eddy__conn_unsent(const eddy__conn *conn)
 {
     return conn->output.len + conn->sending.len + (conn->tls ? conn->tls->outgoing.len : 0);

@@ -58,6 +58,10 @@ static inline void eddy__conn_write(eddy__conn *conn, eddy_slice bytes)
     eddy_buffer_append(eddy__conn_output(conn), bytes);
 }
 
+/* As eddy__conn_write(), but a large `bytes` may be taken over instead of copied, and is then left
+ * empty. */
+void eddy__conn_write_buffer(eddy__conn *conn, eddy_buffer *bytes);
+
 /* If true, stop whatever feeds this connection until on_drain. */
 bool eddy__conn_is_congested(eddy__conn *conn);
 
