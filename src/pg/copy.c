@@ -40,15 +40,23 @@ static eddy_status open_copy(eddy_pg *db, const eddy_sql *sql, char response, st
     return status;
 }
 
+/* The rows that have come behind the first join it in one chunk. */
 static eddy_status read_data(void *state, eddy_slice *chunk)
 {
     struct copy *copy = state;
     copy->chunk.len = 0;
-    do {
-        EDDY_TRY(eddy__pg_call_pull(&copy->call, 'd', chunk));
-        eddy_buffer_append(&copy->chunk, *chunk);
-    } while (copy->chunk.len < CHUNK && eddy__pg_client_has_message(copy->call.client) &&
-             copy->call.client->in.data[0] == 'd');
+    EDDY_TRY(eddy__pg_call_pull(&copy->call, 'd', chunk));
+    eddy_buffer_append(&copy->chunk, *chunk);
+
+    eddy_buffer *in = &copy->call.client->in;
+    eddy_slice rest = eddy_buffer_slice(in);
+    eddy__pg_message row;
+    while (copy->chunk.len < CHUNK && eddy__pg_peek(rest, CHUNK, &row) == EDDY__PG_WHOLE &&
+           row.type == 'd') {
+        eddy_buffer_append(&copy->chunk, row.body);
+        rest = eddy_slice_skip(rest, row.size);
+    }
+    eddy_buffer_consume(in, in->len - rest.len);
     *chunk = eddy_buffer_slice(&copy->chunk);
     return EDDY_OK;
 }
