@@ -3,6 +3,7 @@
 #include <h2o.h>
 
 #include <err.h>
+#include <malloc.h>
 #include <signal.h>
 
 static h2o_globalconf_t config;
@@ -74,6 +75,9 @@ static void on_client(h2o_socket_t *listener, const char *error)
 int main(void)
 {
     signal(SIGPIPE, SIG_IGN);
+    /* Else each upload may get fresh pages from the kernel, at ten times the cost. */
+    mallopt(M_MMAP_THRESHOLD, 16 << 20);
+    mallopt(M_TRIM_THRESHOLD, 64 << 20);
     h2o_config_init(&config);
     config.http1.req_timeout = 72000;
     h2o_hostconf_t *host = h2o_config_register_host(&config, h2o_iovec_init("*", 1), UINT16_MAX);
