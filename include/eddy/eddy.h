@@ -30,8 +30,8 @@
 #include <eddy/stream.h>
 #include <eddy/task.h>
 #include <eddy/threads.h>
-#include <eddy/trace.h>
 #include <eddy/timestamp.h>
+#include <eddy/trace.h>
 #include <eddy/utf8.h>
 #include <eddy/workers.h>
 
