@@ -151,3 +151,23 @@ def test_resets_cannot_multiply_start_up_values_without_limit(eddypool):
 def test_block_of_many_sets_is_read_in_one_pass(eddypool):
     words = "THEN SET SESSION CHARACTERISTICS ISOLATION " * 100_000
     assert eddypool().raw().query(f"DO $$ {words} $$").sqlstate == "42601"
+
+
+def test_text_of_statements_is_limited(eddypool):
+    client = eddypool().raw()
+    text = "SELECT 1 -- " + "x" * 2 ** 22
+
+    def prepare(name):
+        return client.exchange(wire.parse(text, name), wire.SYNC).sqlstate
+
+    assert [prepare(f"s{number}") for number in range(65)] == [None] * 64 + ["54000"]
+    assert client.exchange(wire.close("s0"), wire.SYNC).kinds == "3Z"
+    assert prepare("s64") is None
+
+
+def test_huge_setting_pins_its_client(eddypool):
+    pooler = eddypool(default_pool_size=1)
+    client, size = pooler.raw(), "SELECT length(current_setting('app.blob', true))"
+    client.must("SELECT set_config('app.blob', repeat('x', 40000000), false) IS NULL")
+    assert pooler.value(size) is None
+    assert client.value(size) == "40000000"

@@ -261,3 +261,17 @@ def test_query_inside_a_pipeline_leaves_nothing_for_the_next_client(eddypool):
     assert client.read_until().rows == [("1",), ("2",)]
     assert client.read_until().kinds == "Z"
     assert other.value("SELECT 3") == "3"
+
+
+@pytest.mark.parametrize("pipelined", [False, True])
+def test_write_behind_a_rollback_may_have_committed(db, eddypool, relay, pipelined):
+    network = relay(db)
+    client = eddypool(databases={db.dbname: network.conninfo}).raw()
+    with db.raw() as keeper:
+        keeper.must("CREATE TABLE t (a int); SELECT pg_advisory_lock(1)")
+        client.must("BEGIN")
+        steps = ["ROLLBACK", "INSERT INTO t SELECT 1 FROM pg_advisory_xact_lock(1)"]
+        client.send(*map(wire.query, steps if pipelined else [";".join(steps)]))
+        db.wait_for_backends("wait_event_type = 'Lock'")
+        network.reset()
+        assert client.read_to_end().sqlstate == "08007"

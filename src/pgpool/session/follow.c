@@ -54,10 +54,8 @@ static bool is_touched(const eddy__loan *loan, const char *name)
 /* A reset changes nothing where the client has only its start-up value. */
 static void touch_reset(eddy__session *session, const char *name)
 {
-    const char *now = eddy__settings_get(session->settings, name);
-    const char *first = eddy__settings_get(session->startup, name);
-    bool same = now == NULL || first == NULL ? now == first : strcmp(now, first) == 0;
-    if (!same || is_touched(session->loan, name) || eddy__setting_is_identity(name))
+    if (!eddy__settings_agree(session->settings, session->startup, name) ||
+        is_touched(session->loan, name) || eddy__setting_is_identity(name))
         touch(session->loan, name, EDDY__TOUCH_MAYBE);
 }
 
@@ -192,7 +190,8 @@ eddy__progress eddy__follow_start(eddy__session *session, eddy_slice sql,
     sql = eddy_slice_first(sql, sizeof(loan->last_sql));
     memcpy(loan->last_sql, sql.data, sql.len);
     loan->last_sql_len = (uint8_t)sql.len;
-    loan->commits |= (effects->flags & EDDY__SQL_COMMITS) != 0;
+    loan->commits |= (effects->flags & EDDY__SQL_COMMITS) || loan->rolls_back;
+    loan->rolls_back |= (effects->flags & EDDY__SQL_ROLLS_BACK) != 0;
     loan->may_commit |= loan->tracker.transaction == 'I' &&
                         !(session->read && eddy__read_is_harmless(session->read));
     loan->changed_schema |= (effects->flags & EDDY__SQL_CHANGES_SCHEMA) != 0;

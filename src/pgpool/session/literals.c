@@ -43,11 +43,8 @@ eddy__settings *eddy__literals_context(eddy__session *session)
 static bool differs(const eddy__session *session, const eddy__statement *statement,
                     const char *name)
 {
-    if (session->loan != NULL && session->loan->literals_moved)
-        return true;
-    const char *then = eddy__settings_get(statement->context, name);
-    const char *now = eddy__settings_get(session->context, name);
-    return then == NULL || now == NULL ? then != now : strcmp(then, now) != 0;
+    return (session->loan != NULL && session->loan->literals_moved) ||
+           !eddy__settings_agree(statement->context, session->context, name);
 }
 
 bool eddy__literals_differ(const eddy__session *session, const eddy__statement *statement)

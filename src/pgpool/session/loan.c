@@ -55,8 +55,7 @@ void eddy__loan_release(eddy__session *session)
         loan->backend->dressed = false;
     eddy__server *server = end_loan(session);
     eddy__conn_resume(server->conn);
-    /* DISCARD ALL unloads no library, and would take what connect_query made. */
-    if (has_library || (has_state && server->connect_query != NULL))
+    if (has_library) /* DISCARD ALL unloads none */
         eddy__server_discard(server, "client left state that cannot be reset", 0);
     else if (has_state)
         eddy__server_release_wiped(server);

@@ -9,6 +9,17 @@
  * out at once; later ones that depend on it wait for its answer. */
 #include "pgpool/session/state.h"
 
+enum {
+    STATEMENT_LIMIT = 100000,
+    STATEMENT_BYTES_LIMIT = 256 * 1024 * 1024,
+};
+
+bool eddy__prepared_has_room(const eddy__session *session)
+{
+    return session->statements.count < STATEMENT_LIMIT &&
+           session->statement_bytes < STATEMENT_BYTES_LIMIT;
+}
+
 static eddy__statement *find_named(const eddy__session *session, eddy_slice name)
 {
     return EDDY__TABLE_FIND(&session->statements, eddy__statement_name(name), eddy__statement,
@@ -34,6 +45,7 @@ void eddy__prepared_set_unnamed(eddy__session *session, eddy__statement *stateme
 static void list(eddy__session *session, eddy__statement *statement)
 {
     statement->listed = true;
+    session->statement_bytes += (uint32_t)statement->sql.len;
     eddy__table_add(&session->statements, &eddy__statement_hold(statement)->entry,
                     statement->entry.key);
 }
@@ -43,6 +55,7 @@ void eddy__prepared_remove(eddy__session *session, eddy__statement *statement)
     if (statement == NULL || !statement->listed)
         return;
     statement->listed = false;
+    session->statement_bytes -= (uint32_t)statement->sql.len;
     eddy__table_remove(&session->statements, &statement->entry);
     eddy__statement_release(statement);
 }
@@ -232,6 +245,9 @@ static void parse_named(eddy__session *session, eddy__statement *statement)
 eddy__progress eddy__prepared_parse(eddy__session *session, const eddy__pg_message *message,
                                     const eddy__pg_parse *parse)
 {
+    if (parse->statement.len > 0 && !eddy__prepared_has_room(session) &&
+        find_named(session, parse->statement) == NULL)
+        return refuse(session, EDDY__REFUSE_TOO_MANY);
     if (!session->has_moved)
         return parse_in_place(session, message, parse);
     if (parse->statement.len > 0) {
@@ -242,8 +258,6 @@ eddy__progress eddy__prepared_parse(eddy__session *session, const eddy__pg_messa
             return ensure_alias(session, taken, EDDY__ALIAS_EMPTY) == EDDY__WAIT
                        ? EDDY__WAIT
                        : forward(session, message);
-        if (session->statements.count >= EDDY__STATEMENT_LIMIT)
-            return refuse(session, EDDY__REFUSE_TOO_MANY);
     }
 
     eddy__statement *statement = new_statement(session, parse);

@@ -141,7 +141,7 @@ static bool take_ready(passage *run)
     loan->completed = loan->next_action = loan->to_hide = 0;
     loan->discarded = false;
     if (quiet)
-        loan->may_commit = loan->commits = false;
+        loan->may_commit = loan->commits = loan->rolls_back = false;
     if (loan->refused_write)
         check_writable(loan);
     if (transaction == 'I')

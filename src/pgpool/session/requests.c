@@ -332,8 +332,7 @@ static bool is_lone_parse(const eddy__session *session, const eddy__pg_message *
     return message->type == 'P' && session->options->mode != EDDY__MODE_SESSION &&
            eddy_slice_equal(eddy_slice_skip(bytes, message->size), EDDY_LITERAL("S\0\0\0\4")) &&
            eddy__pg_decode_parse(message->body, parse) && parse->statement.len > 0 &&
-           !eddy__is_server_name(parse->statement) &&
-           session->statements.count < EDDY__STATEMENT_LIMIT &&
+           !eddy__is_server_name(parse->statement) && eddy__prepared_has_room(session) &&
            eddy__prepared_find(session, parse->statement) == NULL;
 }
 

@@ -20,10 +20,6 @@
 #include "pgpool/share/read.h"
 #include "pgwire/tracker.h"
 
-enum {
-    EDDY__STATEMENT_LIMIT = 100000 /* named ones of one session */
-};
-
 /* What the sessions of one pool on one loop have in common. */
 typedef struct eddy__desk {
     eddy__pool_local *local;
@@ -99,9 +95,9 @@ typedef struct eddy__loan {
     bool literals_moved; /* settings that shape literals may differ from the session's */
     bool discarded;      /* DISCARD ALL has run since the last ReadyForQuery */
     bool changed_schema;
-    bool may_commit, commits; /* of what is unanswered */
-    bool refused_write;       /* error 25006 */
-    bool said_goodbye;        /* a FATAL error */
+    bool may_commit, commits, rolls_back; /* of what is unanswered */
+    bool refused_write;                   /* error 25006 */
+    bool said_goodbye;                    /* a FATAL error */
     bool has_aliases, aliasing;
     bool opened_pipeline; /* with the aliases for a Query that is still to be sent */
     bool executed;        /* an Execute has been sent since the last Sync */
@@ -131,7 +127,8 @@ struct eddy__session {
     eddy__deferred deferred;
     struct eddy__ending *ending;
     eddy_instant active_at, busy_since, transaction_since, written_at;
-    uint32_t request_left; /* of a message that is being streamed */
+    uint32_t statement_bytes; /* of the text in `statements` */
+    uint32_t request_left;    /* of a message that is being streamed */
 
     eddy__sql_dialect dialect;
     uint8_t phase;
@@ -233,6 +230,7 @@ eddy__progress eddy__prepared_describe(eddy__session *session, const eddy__pg_me
                                        eddy_slice name);
 eddy__progress eddy__prepared_close(eddy__session *session, const eddy__pg_message *message,
                                     eddy_slice name);
+bool eddy__prepared_has_room(const eddy__session *session);
 /* Takes a Parse that no server has seen. */
 void eddy__prepared_add_unchecked(eddy__session *session, const eddy__pg_parse *parse);
 eddy__statement *eddy__prepared_find(const eddy__session *session, eddy_slice name);

@@ -66,7 +66,6 @@ static eddy__party *party_of(eddy__sharing *sharing, const eddy__session *sessio
             free_idle_parties(sharing);
         party = EDDY__NEW(eddy__party);
         party->key = wanted.key;
-        party->sharing = sharing;
         eddy__atom_hold(party->key.settings);
         eddy__table_add(&sharing->parties, &party->entry,
                         (eddy_slice){(const char *)&party->key, key.len});

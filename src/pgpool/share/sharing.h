@@ -91,7 +91,6 @@ typedef struct {
         eddy__settings *settings;
         uintptr_t replica;
     } key;
-    eddy__sharing *sharing;
     eddy__settings *carrier_settings; /* NULL until they first share */
     eddy__list waiting;
     eddy__list carriers; /* that take more */

@@ -84,6 +84,12 @@ static void scan_discard(eddy__scanner *scanner, eddy__lexer lexer)
         eddy__scanner_add(scanner, EDDY__ACTION_DISCARD_ALL, false);
 }
 
+static void scan_rollback(eddy__scanner *scanner, eddy__lexer lexer)
+{
+    if (!eddy__lexer_accept(&lexer, "to"))
+        scanner->effects.flags |= EDDY__SQL_ROLLS_BACK;
+}
+
 static void scan_execute(eddy__scanner *scanner, eddy__lexer lexer)
 {
     add_statement_name(scanner, lexer, EDDY__ACTION_EXECUTE);
@@ -128,6 +134,8 @@ static const struct opening {
     {WORD("table"), .kind = QUERY, .flags = EDDY__SQL_PLANNED},
     {WORD("set"), .scan = eddy__scan_set},
     {WORD("reset"), .scan = eddy__scan_reset},
+    {WORD("rollback"), .scan = scan_rollback},
+    {WORD("abort"), .scan = scan_rollback},
     {WORD("copy"), .kind = COPY},
     {WORD("explain"), .kind = EXPLAIN, .flags = EDDY__SQL_PLANNED},
     {WORD("declare"), .kind = DECLARE, .flags = EDDY__SQL_PLANNED},
@@ -294,7 +302,6 @@ static void scan_token(eddy__scanner *scanner, struct statement *statement, eddy
         scan_name(scanner, statement, token, behind);
         scan_keyword(scanner, statement, token, behind);
     } else if (token.kind == EDDY__TOKEN_STRING) {
-        scanner->effects.flags |= EDDY__SQL_HAS_LITERAL;
         if (statement->kind == DO)
             scan_block(scanner, token, behind.dialect);
         else if (reads_clock(token.text))
@@ -363,6 +370,8 @@ eddy__effects eddy__effects_of(eddy_slice sql, eddy__sql_dialect dialect)
     for (eddy__token token; (token = eddy__lexer_next(&lexer)).kind != EDDY__TOKEN_END;) {
         if (eddy__token_is_mark(token, ';'))
             continue;
+        if (effects->flags & EDDY__SQL_ROLLS_BACK)
+            effects->flags |= EDDY__SQL_COMMITS;
         uint32_t i = effects->action_count;
         const char *end = scan_statement(&scanner, token, &lexer);
         for (; i < effects->action_count; i++) {

@@ -22,9 +22,9 @@ enum {
     EDDY__SQL_CHANGES_SCHEMA = 1 << 1,
     EDDY__SQL_RUNS_CODE = 1 << 2, /* may set anything that the server lists */
     EDDY__SQL_MAY_UNPIN = 1 << 3,
-    EDDY__SQL_COMMITS = 1 << 4,          /* ends a transaction block by committing it */
+    EDDY__SQL_COMMITS = 1 << 4,          /* may commit even if it is sent inside a block */
     EDDY__SQL_PLANNED = 1 << 5,          /* is analysed at Parse, unlike a utility statement */
-    EDDY__SQL_HAS_LITERAL = 1 << 6,      /* settings at Parse may decide what it means */
+    EDDY__SQL_ROLLS_BACK = 1 << 6,       /* ends the block, so what follows commits by itself */
     EDDY__SQL_READS_CLOCK = 1 << 7,      /* has a literal such as 'now', fixed at Parse */
     EDDY__SQL_NAME_IN_BIND = 1 << 8,     /* a parameter names a setting */
     EDDY__SQL_DROPS_STATEMENTS = 1 << 9, /* perhaps, from inside a block of code */

@@ -11,9 +11,10 @@ enum {
 };
 
 /* Each row of the answer is a letter for its kind, a name and a value. Values come as the hex of
- * the server's own bytes, so that the client's encoding cannot alter them. */
-#define HEX_OPEN "pg_catalog.encode(pg_catalog.convert_to("
-#define HEX_CLOSE ",'SQL_ASCII'),'hex')"
+ * the server's own bytes, so that the client's encoding cannot alter them. They are cut
+ * one character past SETTINGS_LIMIT. */
+#define HEX_OPEN "pg_catalog.encode(pg_catalog.convert_to(pg_catalog.left("
+#define HEX_CLOSE ",1048577),'SQL_ASCII'),'hex')"
 #define IS " OPERATOR(pg_catalog.=) "
 
 static const struct {
@@ -119,7 +120,7 @@ void eddy__inquiry_take_row(eddy__inquiry *inquiry, eddy_slice row)
         return;
     if (eddy_slice_is(columns[0], "p") && eddy_slice_to_i64(columns[1], &pin))
         inquiry->pins |= (uint8_t)pin;
-    else if (columns[2].data != NULL)
+    else if (columns[2].data != NULL && inquiry->values.len <= SETTINGS_LIMIT)
         put_answer(eddy_slice_is(columns[0], "v") ? &inquiry->values : &inquiry->defaults,
                    columns[1], columns[2]);
 }
@@ -151,7 +152,7 @@ bool eddy__inquiry_apply(const eddy__inquiry *inquiry, eddy__inquiry_sets sets)
         eddy__settings_put(&client, name, value);
     }
 
-    bool fits = client.len <= SETTINGS_LIMIT;
+    bool fits = client.len <= SETTINGS_LIMIT && inquiry->values.len <= SETTINGS_LIMIT;
     if (fits) {
         eddy__atom_move(sets.server, eddy__atom_of(eddy_buffer_slice(&server)));
         eddy__atom_move(sets.client, eddy__atom_of(eddy_buffer_slice(&client)));

@@ -71,6 +71,11 @@ static bool same_value(const char *a, const char *b)
     return a == NULL || b == NULL ? a == b : strcmp(a, b) == 0;
 }
 
+bool eddy__settings_agree(const eddy__settings *a, const eddy__settings *b, const char *name)
+{
+    return same_value(eddy__settings_get(a, name), eddy__settings_get(b, name));
+}
+
 eddy__settings *eddy__settings_with(eddy__settings *settings, const char *name, const char *value)
 {
     if (same_value(eddy__settings_get(settings, name), value))

@@ -23,6 +23,9 @@ static inline const char *eddy__settings_get(const eddy__settings *settings, con
     return eddy__pairs_get(eddy__atom_bytes(settings), name);
 }
 
+/* Whether both have the same value for it, or neither has one. */
+bool eddy__settings_agree(const eddy__settings *a, const eddy__settings *b, const char *name);
+
 /* Whether it is there, and reads as true to PostgreSQL. */
 bool eddy__settings_is_on(const eddy__settings *settings, const char *name);
 

@@ -137,11 +137,6 @@ void eddy__pool_acquire_dedicated(eddy__pool_local *local, eddy__waiter *waiter,
 /* Does nothing to a waiter that is not queued. */
 void eddy__waiter_leave(eddy__waiter *waiter);
 
-static inline bool eddy__waiter_is_queued(const eddy__waiter *waiter)
-{
-    return waiter->shelf != NULL;
-}
-
 /* Since when the oldest waiter for the primary on this loop has waited, or EDDY_NEVER. */
 eddy_instant eddy__pool_waiting_since(const eddy__pool_local *local);
 
@@ -198,7 +193,6 @@ struct eddy__server {
     uint32_t parameters_version; /* rises whenever they change */
     const char *connect_query;   /* as it was run after the login, or NULL */
     uint64_t id;                 /* no other server has had it */
-    uint64_t host_id;            /* the same for all servers of one host and database */
     eddy_duration round_trip;
     bool is_replica;
     bool is_pinned;

@@ -215,7 +215,6 @@ eddy__member *eddy__member_new_locked(eddy__shelf *shelf, eddy__host *host)
     eddy__member *member = EDDY__NEW(eddy__member);
     eddy__uplink_init(&member->uplink, shelf->branch->local.loop, shelf->branch->route, host);
     member->uplink.server.id = ++last_id;
-    member->uplink.server.host_id = host->id;
     member->uplink.server.is_replica = host->is_replica;
     member->source = shelf->source;
     member->shelf = shelf;
