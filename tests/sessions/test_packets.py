@@ -153,6 +153,7 @@ def test_block_of_many_sets_is_read_in_one_pass(eddypool):
     assert eddypool().raw().query(f"DO $$ {words} $$").sqlstate == "42601"
 
 
+@pytest.mark.slow
 def test_text_of_statements_is_limited(eddypool):
     client = eddypool().raw()
     text = "SELECT 1 -- " + "x" * 2 ** 22
