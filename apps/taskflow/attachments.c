@@ -68,12 +68,13 @@ static eddy_status put_attachment(eddy_request *request, void *arg)
     EDDY_TRY(eddy_file_replace(path_of(app, id), &file));
     EDDY_TRY(receive_image(request, type, file, digest));
 
-    /* The lock keeps the file and its row in step. */
+    /* The lock keeps the file and its row in step, and a client that leaves cannot part them. */
     eddy_pg *tx;
     EDDY_TRY(eddy_pg_begin(app->db, NULL, &tx));
     EDDY_TRY(find(request, "task", tx, EDDY_SQL(lock_sql, id, user), &row));
     EDDY_TRY(eddy_pg_query_row(tx, EDDY_SQL(attach_sql, id, type->name, digest->size, digest->hex),
                                &row));
+    EDDY_TRY(eddy_task_see_through(SEE_THROUGH_TIME));
     EDDY_TRY(eddy_writer_finish(file));
     EDDY_TRY(eddy_pg_commit(tx));
     return reply_row(request, 200, row);

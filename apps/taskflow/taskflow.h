@@ -5,6 +5,7 @@
 #include <eddy/eddy.h>
 
 #define MAX_ID INT32_MAX
+#define SEE_THROUGH_TIME EDDY_SECONDS(15)
 #define EXPORTS_PER_LOOP 2
 
 /* Set up before the service runs, and then shared by all threads. */

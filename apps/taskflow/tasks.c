@@ -198,6 +198,7 @@ static eddy_status delete_task(eddy_request *request, void *arg)
     int64_t user, id;
     const eddy_pg_row *task;
     EDDY_TRY(identify(request, &user, &id));
+    EDDY_TRY(eddy_task_see_through(SEE_THROUGH_TIME)); /* or the file could outlive its row */
     EDDY_TRY(find(request, "task", app->db, EDDY_SQL(delete_sql, id, user), &task));
     EDDY_TRY(remove_attachment(app, id));
     return eddy_reply_empty(request, 204);

@@ -70,6 +70,11 @@ eddy_instant eddy_task_deadline(void);
 eddy_instant eddy_task_tighten_deadline(eddy_duration timeout);
 void eddy_task_restore_deadline(eddy_instant before);
 
+/* For last steps that must all be taken once the first is. From now to its end the running task
+ * ignores cancellation, and has at most `timeout` left. It fails if the task is canceled already.
+ */
+EDDY_MUST_CHECK eddy_status eddy_task_see_through(eddy_duration timeout);
+
 /* Waits for at least `duration`. */
 EDDY_MUST_CHECK eddy_status eddy_task_sleep(eddy_duration duration);
 

@@ -11,7 +11,7 @@ struct eddy_task {
     eddy__link ready;    /* among the tasks that can run */
     eddy__fiber *fiber;  /* NULL until it first runs */
     const char *awaited; /* set from parking until it runs again */
-    bool woken, interruptible, canceled, cleaning_up, ended, logs_failure;
+    bool woken, interruptible, canceled, sees_through, cleaning_up, ended, logs_failure;
     eddy_instant deadline, until, parked, started;
     eddy__alarm alarm;
 

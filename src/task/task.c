@@ -72,7 +72,7 @@ eddy_task *eddy__task_new(const char *name, eddy_instant deadline)
     }
     /* Its links, lists, alarm and fiber were left clear by the task before. */
     task->canceled = scheduler.finishing;
-    task->ended = task->logs_failure = false;
+    task->ended = task->logs_failure = task->sees_through = false;
     task->deadline = deadline;
     task->started = eddy_loop_now(scheduler.loop);
     task->name = name ? name : "task";
@@ -412,7 +412,7 @@ eddy_status eddy_task_yield(void)
 
 void eddy_task_cancel(eddy_task *task)
 {
-    if (task->canceled)
+    if (task->canceled || task->sees_through)
         return;
     task->canceled = true;
     if (task->awaited != NULL && task->interruptible)
@@ -452,6 +452,14 @@ eddy_instant eddy_task_tighten_deadline(eddy_duration timeout)
     if (tighter < before)
         task->deadline = tighter;
     return before;
+}
+
+eddy_status eddy_task_see_through(eddy_duration timeout)
+{
+    EDDY_TRY(eddy_task_check());
+    eddy_task_tighten_deadline(timeout);
+    eddy__task_running()->sees_through = true;
+    return EDDY_OK;
 }
 
 void eddy_task_restore_deadline(eddy_instant before)

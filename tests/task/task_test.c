@@ -122,6 +122,23 @@ static eddy_status first_failure_cancels_the_rest(UNUSED void *arg)
     return EDDY_OK;
 }
 
+static eddy_status take_both_steps(void *steps)
+{
+    EDDY_TRY(eddy_task_see_through(PATIENCE));
+    eddy_task_cancel(eddy_task_current());
+    EDDY_TRY(eddy_task_sleep(1));
+    ++*(int *)steps;
+    EDDY_TRY(eddy_task_see_through(1));
+    return sleep_forever(NULL);
+}
+
+static eddy_status last_steps_ignore_cancellation_but_not_time(UNUSED void *arg)
+{
+    int steps = 0;
+    CHECK(eddy_task_call(NULL, take_both_steps, &steps) == EDDY_ETIMEDOUT && steps == 1);
+    return EDDY_OK;
+}
+
 static eddy_status nest(void *depth)
 {
     return --*(int *)depth > 0 ? eddy_task_call(NULL, nest, depth) : sleep_forever(NULL);
@@ -295,6 +312,7 @@ int main(void)
         TASK_TEST(children_end_before_cleanups),
         TASK_TEST(what_a_cleanup_takes_is_released_too),
         TASK_TEST(first_failure_cancels_the_rest),
+        TASK_TEST(last_steps_ignore_cancellation_but_not_time),
         TASK_TEST(cancellation_and_deadlines_reach_descendants),
         TASK_TEST(yielding_does_not_starve_the_loop),
         TASK_TEST(wake_wins_over_cancellation),
