@@ -3,6 +3,7 @@
 #include <eddy/log.h>
 
 #include "base/log_writer.h"
+#include "base/printable.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -47,18 +48,6 @@ static void put_heading(eddy_buffer *out, eddy_log_level level)
                        local.tm_zone, process_id, levels[level].name);
 }
 
-/* Names come from clients, who must not be able to forge a line or steer a terminal. */
-static void put_escaped(eddy_buffer *out, eddy_slice message)
-{
-    for (size_t i = 0; i < message.len; i++) {
-        unsigned char byte = (unsigned char)message.data[i];
-        if ((byte < ' ' && byte != '\t') || byte == 0x7f)
-            eddy_buffer_printf(out, "\\x%02x", byte);
-        else
-            eddy_buffer_append_byte(out, (char)byte);
-    }
-}
-
 static void put_loss_notice(eddy_buffer *out, uint64_t count)
 {
     put_heading(out, EDDY_LOG_WARNING);
@@ -80,7 +69,7 @@ static void write_line(eddy_log_level level, eddy_slice message)
     eddy_buffer line = {0};
     put_heading(&line, level);
     size_t heading = line.len;
-    put_escaped(&line, message);
+    eddy__append_printable(&line, message);
     if (to_syslog)
         syslog(levels[level].priority, "%s", eddy_buffer_text(&line) + heading);
     eddy_buffer_append_byte(&line, '\n');
