@@ -275,3 +275,14 @@ def test_write_behind_a_rollback_may_have_committed(db, eddypool, relay, pipelin
         db.wait_for_backends("wait_event_type = 'Lock'")
         network.reset()
         assert client.read_to_end().sqlstate == "08007"
+
+
+def test_set_config_as_a_function_call_reaches_nobody_else(eddypool):
+    pooler = eddypool(default_pool_size=1)
+    client, other = pooler.raw(), pooler.raw()
+    values = [b"work_mem", b"9MB", b"f"]
+    arguments = b"".join(len(value).to_bytes(4, "big") + value for value in values)
+    call = wire.message("F", (2078).to_bytes(4, "big") + b"\0\0\0\3" + arguments + b"\0\0")
+    assert client.exchange(call).kinds == "VZ"
+    assert other.value("SHOW work_mem") == "4MB"
+    assert client.value("SHOW work_mem") == "9MB"

@@ -372,6 +372,25 @@ void eddy__follow_portal_bound(eddy__session *session, eddy_slice name, eddy__st
     eddy__table_add(&loan->portals, &portal->entry, (eddy_slice){portal->name, name.len});
 }
 
+/* Such a call names its function by an id, which for built-ins never changes. */
+void eddy__follow_function_call(eddy__session *session, eddy_slice body)
+{
+    enum {
+        SET_CONFIG = 2078,
+        FIRST_ADVISORY = 2880,
+        LAST_ADVISORY = 2892
+    };
+    uint32_t function = eddy__pg_read_u32(&(eddy__pg_cursor){.rest = body});
+    eddy__effects effects = {
+        .pins = function == SET_CONFIG ? EDDY__PIN_UNKNOWN : 0,
+        .suspects =
+            function >= FIRST_ADVISORY && function <= LAST_ADVISORY ? EDDY__PIN_ADVISORY : 0,
+    };
+    session->loan->may_commit = true;
+    if (!session->loan->for_life)
+        note(session, &effects, NULL);
+}
+
 /* A stored function may have set it. */
 void eddy__follow_parameter(eddy__session *session, const char *reported)
 {

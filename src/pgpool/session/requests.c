@@ -229,7 +229,8 @@ static offer send_request(eddy__session *session, const eddy__pg_message *messag
                                                                : "broken Close packet");
         return outcome(session, send_target(session, message, kind, text));
     default:
-        session->loan->may_commit |= message->type == 'F';
+        if (message->type == 'F')
+            eddy__follow_function_call(session, message->body);
         eddy__loan_forward(session, message, (eddy__pg_request){0});
         return outcome(session, EDDY__SENT);
     }

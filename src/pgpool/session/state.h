@@ -268,6 +268,7 @@ eddy__progress eddy__follow_start(eddy__session *session, eddy_slice sql,
 void eddy__follow_put_query(eddy__session *session, const eddy__effects *effects, eddy_slice sql);
 /* After the next statement of a Query, or the one of an Execute, has succeeded. */
 void eddy__follow_completed(eddy__session *session, const eddy__effects *effects, bool in_query);
+void eddy__follow_function_call(eddy__session *session, eddy_slice body);
 void eddy__follow_parameter(eddy__session *session, const char *reported);
 bool eddy__effects_need_restore(const eddy__effects *effects);
 void eddy__follow_portal_bound(eddy__session *session, eddy_slice name, eddy__statement *statement);
