@@ -153,13 +153,14 @@ static eddy_status pass_plain(struct parser *parser)
 }
 
 /* From behind the opening quote. */
-static eddy_status parse_string(struct parser *parser, eddy_slice *text)
+static eddy_status parse_string(struct parser *parser, eddy_json_value *value)
 {
     char *start = parser->at;
     EDDY_TRY(pass_plain(parser));
     char *out = parser->at;
     while (*parser->at == '\\') {
         EDDY_TRY(decode_escape(parser, &out));
+        value->has_nul |= out[-1] == '\0';
         const char *run = parser->at;
         EDDY_TRY(pass_plain(parser));
         size_t length = (size_t)(parser->at - run);
@@ -169,7 +170,8 @@ static eddy_status parse_string(struct parser *parser, eddy_slice *text)
         return malformed(parser);
     parser->at++;
     *out = '\0';
-    *text = (eddy_slice){start, (size_t)(out - start)};
+    value->type = EDDY_JSON_STRING;
+    value->text = (eddy_slice){start, (size_t)(out - start)};
     return EDDY_OK;
 }
 
@@ -277,11 +279,11 @@ static void keep_children(struct parser *parser, size_t start, eddy_json_value *
 
 static eddy_status parse_key(struct parser *parser, const char **key)
 {
-    eddy_slice text = {0};
-    EDDY_TRY(take(parser, '"') ? parse_string(parser, &text) : malformed(parser));
-    if (strlen(text.data) != text.len)
+    eddy_json_value name = {0};
+    EDDY_TRY(take(parser, '"') ? parse_string(parser, &name) : malformed(parser));
+    if (name.has_nul)
         return eddy_fail(EDDY_ELIMIT, "the JSON has a key with U+0000 or a lone surrogate");
-    *key = text.data;
+    *key = name.text.data;
     return take(parser, ':') ? EDDY_OK : malformed(parser);
 }
 
@@ -325,8 +327,7 @@ static eddy_status parse_value(struct parser *parser, int depth, eddy_json_value
         return parse_children(parser, depth, value);
     case '"':
         parser->at++;
-        value->type = EDDY_JSON_STRING;
-        return parse_string(parser, &value->text);
+        return parse_string(parser, value);
     case 't':
     case 'f':
         value->type = EDDY_JSON_BOOL;

@@ -18,8 +18,7 @@ eddy_json_value *eddy__json_find(eddy__json_children *members, const char *key)
         return place ? place->member : NULL;
     }
     for (size_t i = 0; i < members->count; i++) {
-        const char *each = members->items[i].key;
-        if (each[0] == key[0] && strcmp(each, key) == 0)
+        if (eddy__json_same_key(members->items[i].key, key))
             return &members->items[i];
     }
     return NULL;
@@ -75,8 +74,8 @@ eddy_slice eddy_json_get_slice(const eddy_json_value *value, const char *key)
 
 const char *eddy_json_get_text(const eddy_json_value *value, const char *key, const char *otherwise)
 {
-    eddy_slice text = eddy_json_get_slice(value, key);
-    return text.data != NULL && strlen(text.data) == text.len ? text.data : otherwise;
+    value = pick(value, key);
+    return is(value, EDDY_JSON_STRING) && !value->has_nul ? value->text.data : otherwise;
 }
 
 void eddy_json_copy(eddy_json *json, const char *key, const eddy_json_value *value)

@@ -10,6 +10,7 @@ typedef struct eddy__json_children eddy__json_children;
 
 struct eddy_json_value {
     eddy_json_type type;
+    bool has_nul;    /* of a string, before its end */
     const char *key; /* of an object's member */
     union {
         bool truth;
@@ -31,6 +32,16 @@ typedef struct {
     eddy__entry entry;
     eddy_json_value *member;
 } eddy__json_place;
+
+/* Keys are short, so this is quicker than a call. */
+static inline bool eddy__json_same_key(const char *a, const char *b)
+{
+    for (; *a == *b; a++, b++) {
+        if (*a == '\0')
+            return true;
+    }
+    return false;
+}
 
 eddy_json_value *eddy__json_find(eddy__json_children *members, const char *key);
 
