@@ -124,7 +124,8 @@ class Stage:
         if poolers:  # without one, PostgreSQL's share would include starting the backends
             meters = {CPU: CpuMeter(*(pooler.process for pooler in poolers)),
                       "PostgreSQL CPU µs": CpuMeter(self.bench.cluster.process)}
-        outcome = run_pgbench(endpoint, workload, self.bench.seconds)
+        # pgbench's clock runs while it connects, and starting backends takes a while.
+        outcome = run_pgbench(endpoint, workload, self.bench.seconds + (0 if poolers else 2))
         figures = {"transactions/s": outcome.per_second, "p50 ms": outcome.p50_ms,
                    "p99 ms": outcome.p99_ms,
                    **{column: meter.microseconds_each(outcome.transactions)

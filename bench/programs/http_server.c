@@ -51,16 +51,26 @@ static eddy_status reply_count(eddy_request *request, size_t count)
     return EDDY_OK;
 }
 
-static eddy_status send_bytes(eddy_request *request, void *bytes)
+static eddy_slice filler(size_t size)
 {
-    int64_t size;
-    EDDY_TRY(eddy_request_param_int(request, "size", 0, LARGEST_BODY, &size));
-    return eddy_reply(request, 200, "application/octet-stream", (eddy_slice){bytes, (size_t)size});
+    static char bytes[LARGEST_BODY];
+    if (size > 0 && bytes[size - 1] == '\0')
+        memset(bytes, 'x', size);
+    return (eddy_slice){bytes, size};
 }
 
-static eddy_status stream_bytes(eddy_request *request, void *bytes)
+static eddy_status send_bytes(eddy_request *request, void *arg)
 {
-    return eddy_stream_pipe(eddy_reader_of((eddy_slice){bytes, LARGEST_BODY}),
+    (void)arg;
+    int64_t size;
+    EDDY_TRY(eddy_request_param_int(request, "size", 0, LARGEST_BODY, &size));
+    return eddy_reply(request, 200, "application/octet-stream", filler((size_t)size));
+}
+
+static eddy_status stream_bytes(eddy_request *request, void *arg)
+{
+    (void)arg;
+    return eddy_stream_pipe(eddy_reader_of(filler(LARGEST_BODY)),
                             eddy_reply_stream(request, 200, "application/octet-stream"));
 }
 
@@ -128,14 +138,12 @@ static eddy_status run_queries(eddy_request *request, void *db)
 
 int main(int argc, char **argv)
 {
-    static char bytes[LARGEST_BODY];
-    memset(bytes, 'x', sizeof(bytes));
     eddy_service *service = eddy_service_new(argc, argv, settings);
     eddy_router *router = eddy_service_router(service);
     eddy_route(router, "GET /", hello, "Hello, world");
     eddy_route(router, "GET /work", compute, "Hello, world");
-    eddy_route(router, "GET /bytes/:size", send_bytes, bytes);
-    eddy_route(router, "GET /stream", stream_bytes, bytes);
+    eddy_route(router, "GET /bytes/:size", send_bytes, NULL);
+    eddy_route(router, "GET /stream", stream_bytes, NULL);
     eddy_route(router, "GET /fan-out", fan_out, NULL);
     eddy_route(router, "POST /order", take_order, NULL);
     eddy_route_with(router, "POST /upload", take_upload, NULL,
