@@ -81,6 +81,9 @@ void eddy__conn_shutdown(eddy__conn *conn);
 void eddy__conn_close(eddy__conn *conn);
 void eddy__conn_abort(eddy__conn *conn);
 
+/* The peer has said that it sends no more, so closing need not wait for its end of file. */
+void eddy__conn_expect_no_input(eddy__conn *conn);
+
 /* Ends the callbacks and takes the connection off its loop, with its unread input, unsent output
  * and TLS state. After `detached(arg)`, any loop's thread may attach it and set a handler. */
 void eddy__conn_detach(eddy__conn *conn, void (*detached)(void *arg), void *arg);

@@ -118,7 +118,8 @@ static void begin_farewell(eddy__conn *conn)
 void eddy__conn_advance_close(eddy__conn *conn)
 {
     bool written = !eddy__conn_has_output(conn);
-    if (written && (conn->wire_ended || conn->write_failed || !conn->io.is_socket)) {
+    if (written &&
+        (conn->wire_ended || conn->no_linger || conn->write_failed || !conn->io.is_socket)) {
         eddy__conn_abort(conn);
         return;
     }
@@ -131,6 +132,11 @@ void eddy__conn_advance_close(eddy__conn *conn)
     }
     if (!conn->io.receiving && !conn->wire_ended)
         eddy__io_receive(&conn->io);
+}
+
+void eddy__conn_expect_no_input(eddy__conn *conn)
+{
+    conn->no_linger = conn->tls == NULL; /* else a close_notify is still to come */
 }
 
 void eddy__conn_close(eddy__conn *conn)

@@ -49,6 +49,7 @@ struct eddy__conn {
     bool ending : 1; /* the output ends after what is queued */
     bool output_ended : 1;
     bool write_failed : 1;
+    bool no_linger : 1;
 };
 
 /* For a descriptor that is already non-blocking. */

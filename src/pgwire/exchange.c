@@ -3,8 +3,7 @@
 #include "base/memory.h"
 
 #include <openssl/evp.h>
-#include <openssl/hmac.h>
-#include <openssl/sha.h>
+#include <pthread.h>
 
 bool eddy__scram_attribute(eddy_slice *rest, char name, eddy_slice *value)
 {
@@ -60,12 +59,35 @@ void eddy__scram_append_nonce(eddy_buffer *out)
     eddy__scram_append_base64(out, nonce, sizeof(nonce));
 }
 
+/* The one-call HMAC() and SHA256() look their algorithms up by name, which costs more than hashing.
+ */
+static EVP_MD *sha256;
+static EVP_MAC_CTX *unkeyed_hmac;
+static pthread_once_t fetched = PTHREAD_ONCE_INIT;
+
+static void fetch_algorithms(void)
+{
+    sha256 = EVP_MD_fetch(NULL, "SHA256", NULL);
+    EVP_MAC *hmac = EVP_MAC_fetch(NULL, "HMAC", NULL);
+    EDDY__ASSERT(sha256 != NULL && hmac != NULL);
+    unkeyed_hmac = EVP_MAC_CTX_new(hmac);
+    EVP_MAC_free(hmac);
+    const OSSL_PARAM digest[] = {OSSL_PARAM_construct_utf8_string("digest", (char[]){"SHA256"}, 0),
+                                 OSSL_PARAM_END};
+    bool ready = unkeyed_hmac != NULL && EVP_MAC_CTX_set_params(unkeyed_hmac, digest);
+    EDDY__ASSERT(ready);
+}
+
 void eddy__scram_sign(const uint8_t key[EDDY__SCRAM_KEY_SIZE], eddy_slice text,
                       uint8_t signature[EDDY__SCRAM_KEY_SIZE])
 {
-    const uint8_t *result = HMAC(EVP_sha256(), key, EDDY__SCRAM_KEY_SIZE,
-                                 (const uint8_t *)text.data, text.len, signature, NULL);
-    EDDY__ASSERT(result != NULL);
+    pthread_once(&fetched, fetch_algorithms);
+    EVP_MAC_CTX *hmac = EVP_MAC_CTX_dup(unkeyed_hmac);
+    bool done = hmac != NULL && EVP_MAC_init(hmac, key, EDDY__SCRAM_KEY_SIZE, NULL) &&
+                EVP_MAC_update(hmac, (const uint8_t *)text.data, text.len) &&
+                EVP_MAC_final(hmac, signature, NULL, EDDY__SCRAM_KEY_SIZE);
+    EDDY__ASSERT(done);
+    EVP_MAC_CTX_free(hmac);
 }
 
 void eddy__scram_mask(const eddy__scram_keys *keys, eddy_slice transcript,
@@ -81,7 +103,8 @@ void eddy__scram_mask(const eddy__scram_keys *keys, eddy_slice transcript,
 bool eddy__scram_client_key_fits(const eddy__scram_keys *keys)
 {
     uint8_t hash[EDDY__SCRAM_KEY_SIZE];
-    return SHA256(keys->client_key, sizeof(keys->client_key), hash) != NULL &&
+    pthread_once(&fetched, fetch_algorithms);
+    return EVP_Digest(keys->client_key, sizeof(keys->client_key), hash, NULL, sha256, NULL) &&
            CRYPTO_memcmp(hash, keys->stored_key, sizeof(hash)) == 0;
 }
 

@@ -217,10 +217,13 @@ static void on_idle(void *owner)
 
 static void on_session_end(void *owner, const eddy__session_end *end)
 {
-    if (end->status == EDDY_EEOF)
-        client_close(owner, "client close request");
-    else
-        fail(owner, end->tell_client ? end->sqlstate : NULL, end->message);
+    struct client *client = owner;
+    if (end->status != EDDY_EEOF) {
+        fail(client, end->tell_client ? end->sqlstate : NULL, end->message);
+        return;
+    }
+    eddy__conn_expect_no_input(client->conn);
+    client_close(client, "client close request");
 }
 
 static void describe(void *owner, char *text, size_t size)
