@@ -44,7 +44,7 @@ def test_image_has_its_libraries_and_is_not_root(name):
     needed = re.findall(r"NEEDED +(\S+)", run("objdump", "-p", program(name)).stdout)
     owners = run("dpkg-query", "--search", *(f"*/lib/*-linux-gnu/{file}" for file in needed)).stdout
     packages = set(re.findall(r"^[^:\n]+", owners, re.MULTILINE))
-    assert not packages - set((STAGES["base"] + STAGES[name]).split())
+    assert packages == set(re.findall(r" (z?lib\S+)", STAGES["base"] + STAGES[name]))
     # Kubernetes can only enforce runAsNonRoot on a number.
     assert re.search(r"^USER [1-9]\d*:", STAGES[name], re.MULTILINE)
     assert PODS[name]["securityContext"]["runAsNonRoot"]

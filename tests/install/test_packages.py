@@ -45,7 +45,7 @@ def check_library(root, package, project, check_service):
 
     files = [f"*/pkgconfig/{name}.pc" for name in pkg_config("--print-requires-private")]
     owners = re.findall(r"^[^:\n]+", run("dpkg-query", "--search", *files).stdout, re.MULTILINE)
-    assert owners and not set(owners) - set(field(package, "Depends").split(", "))
+    assert set(owners) == set(re.findall(r"\S+-dev", field(package, "Depends")))
 
 
 def check_pooler(root, db, spawn):
