@@ -17,7 +17,7 @@ RUN cmake --preset release -DEDDY_TESTS=OFF \
 FROM debian:12-slim AS base
 RUN apt-get update \
     && apt-get install --yes --no-install-recommends ca-certificates libc-ares2 libc6 libdw1 \
-        libidn12 libjemalloc2 libssl3 liburing2 libxxhash0 zlib1g \
+        libidn12 libjansson4 libjemalloc2 libssl3 liburing2 libxxhash0 zlib1g \
     && rm -r /var/lib/apt/lists/* \
     && useradd --uid 10001 --user-group --no-create-home --shell /usr/sbin/nologin eddy
 

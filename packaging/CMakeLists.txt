@@ -75,6 +75,6 @@ set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY ">=")
 set(CPACK_DEBIAN_DEVELOPMENT_PACKAGE_SECTION libdevel)
 string(JOIN ", " CPACK_DEBIAN_DEVELOPMENT_PACKAGE_DEPENDS "libeddy${abi} (= ${PROJECT_VERSION})"
        libc-ares-dev libcrypt-dev libcurl4-openssl-dev libdw-dev libhiredis-dev libidn-dev
-       libjemalloc-dev libssl-dev liburing-dev libxxhash-dev pkg-config zlib1g-dev)
+       libjansson-dev libjemalloc-dev libssl-dev liburing-dev libxxhash-dev pkg-config zlib1g-dev)
 
 include(CPack)

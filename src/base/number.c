@@ -24,11 +24,3 @@ void eddy__append_double(eddy_buffer *buffer, double value)
     freelocale(plain);
     eddy_buffer_append_text(buffer, text);
 }
-
-double eddy__read_double(const char *text)
-{
-    locale_t plain = newlocale(LC_ALL_MASK, "C", NULL);
-    double value = strtod_l(text, NULL, plain);
-    freelocale(plain);
-    return value;
-}

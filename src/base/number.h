@@ -7,7 +7,4 @@
 /* Appends a finite `value` in few digits that read back exactly, with a point in any locale. */
 void eddy__append_double(eddy_buffer *buffer, double value);
 
-/* The number at the start of `text`, as strtod() reads it in the C locale. */
-double eddy__read_double(const char *text);
-
 #endif

@@ -1,1 +1,1 @@
-eddy_component(json USES base)
+eddy_component(json USES base PACKAGES jansson)

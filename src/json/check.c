@@ -37,7 +37,8 @@ static const char *check_string(eddy_arena *arena, const eddy_json_value *value,
     if (text == NULL)
         return " must not hold U+0000 or a lone surrogate";
     if (rule->one_of == NULL)
-        return check_count(arena, rule, (int64_t)eddy_utf8_length(value->text), " characters");
+        return check_count(arena, rule, (int64_t)eddy_utf8_length(eddy_slice_of(text)),
+                           " characters");
     for (const char *const *choice = rule->one_of; *choice != NULL; choice++)
         if (strcmp(*choice, text) == 0)
             return NULL;
@@ -98,10 +99,11 @@ static void check_members(eddy_arena *arena, const eddy_json_value *object,
         add_fault(arena, faults, field->key,
                   check_value(arena, eddy_json_get(object, field->key), field));
 
-    for (size_t i = 0; i < object->children->count; i++) {
-        const char *key = object->children->items[i].key;
+    const char *key;
+    json_t *member;
+    json_object_foreach(eddy__json_node(object), key, member) {
         const eddy_json_field *field = fields;
-        while (field->key != NULL && !eddy__json_same_key(field->key, key))
+        while (field->key != NULL && strcmp(field->key, key) != 0)
             field++;
         if (field->key == NULL)
             add_fault(arena, faults, key, " is not a known key");

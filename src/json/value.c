@@ -1,85 +1,82 @@
 #include "json/value.h"
 
+#include <math.h>
+
 eddy_json_type eddy_json_type_of(const eddy_json_value *value)
 {
-    return value ? value->type : EDDY_JSON_ABSENT;
-}
-
-static bool is(const eddy_json_value *value, eddy_json_type type)
-{
-    return value != NULL && value->type == type;
-}
-
-eddy_json_value *eddy__json_find(eddy__json_children *members, const char *key)
-{
-    if (members->index.count > 0) {
-        eddy__json_place *place =
-            EDDY__TABLE_FIND(&members->index, eddy_slice_of(key), eddy__json_place, entry);
-        return place ? place->member : NULL;
-    }
-    for (size_t i = 0; i < members->count; i++) {
-        if (eddy__json_same_key(members->items[i].key, key))
-            return &members->items[i];
-    }
-    return NULL;
+    static const eddy_json_type types[] = {
+        [JSON_OBJECT] = EDDY_JSON_OBJECT, [JSON_ARRAY] = EDDY_JSON_ARRAY,
+        [JSON_STRING] = EDDY_JSON_STRING, [JSON_INTEGER] = EDDY_JSON_INT,
+        [JSON_REAL] = EDDY_JSON_NUMBER,   [JSON_TRUE] = EDDY_JSON_BOOL,
+        [JSON_FALSE] = EDDY_JSON_BOOL,    [JSON_NULL] = EDDY_JSON_NULL,
+    };
+    const json_t *node = eddy__json_node(value);
+    if (node == NULL)
+        return EDDY_JSON_ABSENT;
+    /* From 2^53 on, a double that looks whole may have been rounded. */
+    double real = json_real_value(node);
+    if (json_is_real(node) && real == trunc(real) && fabs(real) < 0x1p53)
+        return EDDY_JSON_INT;
+    return types[json_typeof(node)];
 }
 
 const eddy_json_value *eddy_json_get(const eddy_json_value *object, const char *key)
 {
-    return key && is(object, EDDY_JSON_OBJECT) ? eddy__json_find(object->children, key) : NULL;
+    return eddy__json_value(json_object_get(eddy__json_node(object), key));
 }
 
 const eddy_json_value *eddy_json_at(const eddy_json_value *array, size_t index)
 {
-    bool exists = is(array, EDDY_JSON_ARRAY) && index < array->children->count;
-    return exists ? &array->children->items[index] : NULL;
+    return eddy__json_value(json_array_get(eddy__json_node(array), index));
 }
 
 size_t eddy_json_count(const eddy_json_value *array_or_object)
 {
-    bool counts = is(array_or_object, EDDY_JSON_ARRAY) || is(array_or_object, EDDY_JSON_OBJECT);
-    return counts ? array_or_object->children->count : 0;
+    const json_t *node = eddy__json_node(array_or_object);
+    return json_is_array(node) ? json_array_size(node) : json_object_size(node);
 }
 
-static const eddy_json_value *pick(const eddy_json_value *value, const char *key)
+static const json_t *pick(const eddy_json_value *value, const char *key)
 {
-    return key ? eddy_json_get(value, key) : value;
+    return eddy__json_node(key ? eddy_json_get(value, key) : value);
 }
 
 bool eddy_json_get_bool(const eddy_json_value *value, const char *key, bool otherwise)
 {
-    value = pick(value, key);
-    return is(value, EDDY_JSON_BOOL) ? value->truth : otherwise;
+    const json_t *node = pick(value, key);
+    return json_is_boolean(node) ? json_is_true(node) : otherwise;
 }
 
 int64_t eddy_json_get_int(const eddy_json_value *value, const char *key, int64_t otherwise)
 {
-    value = pick(value, key);
-    return is(value, EDDY_JSON_INT) ? value->integer : otherwise;
+    const json_t *node = pick(value, key);
+    if (eddy_json_type_of(eddy__json_value(node)) != EDDY_JSON_INT)
+        return otherwise;
+    return json_is_integer(node) ? json_integer_value(node) : (int64_t)json_real_value(node);
 }
 
 double eddy_json_get_double(const eddy_json_value *value, const char *key, double otherwise)
 {
-    value = pick(value, key);
-    if (is(value, EDDY_JSON_INT))
-        return (double)value->integer;
-    return is(value, EDDY_JSON_NUMBER) ? value->real : otherwise;
+    const json_t *node = pick(value, key);
+    return json_is_number(node) ? json_number_value(node) : otherwise;
 }
 
 eddy_slice eddy_json_get_slice(const eddy_json_value *value, const char *key)
 {
-    value = pick(value, key);
-    return is(value, EDDY_JSON_STRING) ? value->text : (eddy_slice){0};
+    const json_t *node = pick(value, key);
+    return (eddy_slice){json_string_value(node), json_string_length(node)};
 }
 
 const char *eddy_json_get_text(const eddy_json_value *value, const char *key, const char *otherwise)
 {
-    value = pick(value, key);
-    return is(value, EDDY_JSON_STRING) && !value->has_nul ? value->text.data : otherwise;
+    eddy_slice text = eddy_json_get_slice(value, key);
+    return text.data != NULL && strlen(text.data) == text.len ? text.data : otherwise;
 }
 
 void eddy_json_copy(eddy_json *json, const char *key, const eddy_json_value *value)
 {
+    const char *name;
+    json_t *member;
     switch (eddy_json_type_of(value)) {
     case EDDY_JSON_ABSENT:
     case EDDY_JSON_NULL:
@@ -105,8 +102,8 @@ void eddy_json_copy(eddy_json *json, const char *key, const eddy_json_value *val
         break;
     case EDDY_JSON_OBJECT:
         eddy_json_object(json, key);
-        for (size_t i = 0; i < eddy_json_count(value); i++)
-            eddy_json_copy(json, value->children->items[i].key, &value->children->items[i]);
+        json_object_foreach(eddy__json_node(value), name, member)
+            eddy_json_copy(json, name, eddy__json_value(member));
         eddy_json_end_object(json);
         break;
     }

@@ -1,8 +1,8 @@
 /* Checked reading of columns into C variables. Messages name the column and never its value. */
-#include "base/number.h"
 #include "pg/literal.h"
 #include "pg/row.h"
 
+#include <locale.h>
 #include <stdlib.h>
 
 static uint32_t type_of(const eddy_pg_row *row, size_t column)
@@ -53,7 +53,9 @@ static eddy_status read_int(const eddy_pg_row *row, size_t column, void *to)
 static eddy_status read_double(const eddy_pg_row *row, size_t column, void *to)
 {
     EDDY_TRY(expect(row, column, eddy__oid_is_number(type_of(row, column)), "a number"));
-    *(double *)to = eddy__read_double(row->values[column].data);
+    locale_t plain = newlocale(LC_ALL_MASK, "C", NULL);
+    *(double *)to = strtod_l(row->values[column].data, NULL, plain);
+    freelocale(plain);
     return EDDY_OK;
 }
 

@@ -18,7 +18,7 @@ add_library(parsers STATIC ${parsers} surroundings.c)
 target_include_directories(parsers PUBLIC ${root}/include ${root}/src ${pooler})
 target_compile_definitions(parsers PRIVATE EDDYPOOL_LDAP)
 target_link_libraries(parsers PUBLIC m)
-eddy_link_packages(parsers lber ldap libcrypto libidn libxxhash)
+eddy_link_packages(parsers jansson lber ldap libcrypto libidn libxxhash)
 
 file(GLOB targets CONFIGURE_DEPENDS *_fuzz.c)
 foreach(source ${targets})
