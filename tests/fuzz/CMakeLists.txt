@@ -13,7 +13,8 @@ foreach(file console/command login/directory login/hba login/ident login/pam log
     list(APPEND parsers ${pooler}/${file}.c)
 endforeach()
 
-add_compile_options(-fsanitize=fuzzer-no-link -ffunction-sections)
+# The depth of the stack varies with its random start, and a quick run must repeat exactly.
+add_compile_options(-fsanitize=fuzzer-no-link -fno-sanitize-coverage=stack-depth -ffunction-sections)
 add_library(parsers STATIC ${parsers} surroundings.c)
 target_include_directories(parsers PUBLIC ${root}/include ${root}/src ${pooler})
 target_compile_definitions(parsers PRIVATE EDDYPOOL_LDAP)
