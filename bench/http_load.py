@@ -12,10 +12,8 @@ from tests.support.web import Reply
 _MILLISECONDS = {"us": 0.001, "ms": 1, "s": 1000, "m": 60000}
 
 
-def measure_http(server: Process, url: str, seconds: float, *options: object,
-                 connections: int = 64) -> Figures:
+def run_wrk(url: str, seconds: float, *options: object, connections: int = 64) -> str:
     """`options` are wrk's, such as --header and --script. Any failed request is an error."""
-    cpu = CpuMeter(server)
     # wrk counts only whole seconds, but reports when it is interrupted.
     report = run("timeout", "--foreground", "--preserve-status", "--signal=INT", seconds,
                  "wrk", "--threads=1", f"--connections={connections}",
@@ -23,6 +21,13 @@ def measure_http(server: Process, url: str, seconds: float, *options: object,
                  timeout=seconds + 60).stdout
     if "Non-2xx" in report or "Socket errors" in report:
         raise RuntimeError(f"requests to {url} failed:\n{report}")
+    return report
+
+
+def measure_http(server: Process, url: str, seconds: float, *options: object,
+                 connections: int = 64) -> Figures:
+    cpu = CpuMeter(server)
+    report = run_wrk(url, seconds, *options, connections=connections)
     latencies = re.findall(r"^ +(50|99)% +([\d.]+)(\w+)", report, re.MULTILINE)
     return {
         "requests/s": float(re.findall(r"Requests/sec: +([\d.]+)", report)[0]),

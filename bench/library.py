@@ -20,7 +20,7 @@ ANALYZE;
 
 def warm_up_seconds(command: object) -> float:
     """Node.js needs time to compile what is hot."""
-    return 0.6 if command == "node" else 0.1
+    return 0.6 if command == "node" else 0.2
 
 
 def sending(folder: Path, method: str, body: str, media_type: str = "application/json") -> str:

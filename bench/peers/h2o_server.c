@@ -34,11 +34,11 @@ static int send_bytes(h2o_handler_t *handler, h2o_req_t *request)
 {
     (void)handler;
     static char bytes[100000000];
-    if (bytes[0] == 0)
-        memset(bytes, 'x', sizeof(bytes));
     size_t size = strtoul(request->path.base + strlen("/bytes/"), NULL, 10);
     if (size > sizeof(bytes))
         return -1;
+    if (size > 0 && bytes[size - 1] == '\0')
+        memset(bytes, 'x', size);
     return reply(request, "application/octet-stream", h2o_iovec_init(bytes, size));
 }
 

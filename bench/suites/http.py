@@ -9,7 +9,7 @@ from functools import partial
 from typing import Iterator
 
 from bench.frame import CPU, Bench, Contenders, Measure
-from bench.http_load import measure_http, measure_in_turn
+from bench.http_load import measure_http, measure_in_turn, run_wrk
 from bench.library import ITEM_TABLES, PEERS, sending, warm_up_seconds
 from bench.open_loop import offer_load
 from bench.tables import Figures, is_ours
@@ -57,10 +57,8 @@ def loaded(server: Server, seconds: float, path: str, *options: str,
            connections: int = 64) -> Iterator[Measure]:
     url = f"{'https' if 'TLS_CERT' in server.env else 'http'}://{HOST}:{server.port}{path}"
     with server.start() as process:
-        def measure(seconds: float = seconds) -> Figures:
-            return measure_http(process, url, seconds, *options, connections=connections)
-        measure(warm_up_seconds(server.command[0]))
-        yield measure
+        run_wrk(url, warm_up_seconds(server.command[0]), *options, connections=connections)
+        yield partial(measure_http, process, url, seconds, *options, connections=connections)
 
 
 @contextmanager

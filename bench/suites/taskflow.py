@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any, Callable, Iterator, Optional
 
 from bench.frame import CPU, Bench, Contenders, CpuMeter, Measure
-from bench.http_load import measure_http, measure_in_turn
+from bench.http_load import measure_http, measure_in_turn, run_wrk
 from bench.library import sending, warm_up_seconds
 from bench.tables import Figures
 from tests.support import node
@@ -52,15 +52,16 @@ class Service(Process):
 
     @contextmanager
     def crowded(self, path: str, *options: str, connections: int = 64) -> Iterator[Measure]:
-        def measure(seconds: float) -> Figures:
+        def measure() -> Figures:
             postgres = CpuMeter(self.bench.cluster.process)
-            figures = measure_http(self, self.origin + path, seconds, *options,
-                                   f"--header=Authorization: {self.bearer}",
-                                   connections=connections)
+            figures = measure_http(self, url, seconds, *options, connections=connections)
             count = int(figures["requests/s"] * seconds)
             return figures | {"PostgreSQL CPU µs": postgres.microseconds_each(count)}
-        measure(self.warm_up)
-        yield partial(measure, self.bench.short_seconds)
+
+        url, seconds = self.origin + path, self.bench.short_seconds
+        options += (f"--header=Authorization: {self.bearer}",)
+        run_wrk(url, self.warm_up, *options, connections=connections)
+        yield measure
 
     def in_turn(self, ask: Callable[["Service"], Reply]) -> Measure:
         return partial(measure_in_turn, self, partial(ask, self), self.bench.short_seconds / 2)
