@@ -82,12 +82,17 @@ def run(bench: Bench) -> None:
         return
 
     compare("pgbench -S, extended, 100 clients", few, Workload("extended"))
+    compare("pgbench -S, simple, 1,000 clients", [*stage.peers, sharing], Workload("simple", 1000))
+    compare("pgbench -S, prepared, 1,000 clients",
+            [*(peer for peer in stage.peers if peer.pools_prepared), unshared, sharing],
+            Workload("prepared", 1000))
+    compare("pgbench -S, simple, one client", few, Workload("simple", 1))
     compare("pgbench -S, simple, fixed at 8,000 a second", [*stage.peers, sharing],
             Workload("simple", rate=8000))
     for title, scripts, contenders in [
         ("Joins and ORM-shaped reads", dict.fromkeys(ORM_READS, 1), [sharing]),
-        ("90% reads, 10% write transactions", {READ: 9, WRITE: 1}, [sharing]),
-        ("One read in 1,000 takes 50 ms", {READ: 999, SLOW_READ: 1}, [sharing]),
+        ("90% reads, 10% write transactions", {READ: 9, WRITE: 1}, [unshared, sharing]),
+        ("One read in 1,000 takes 50 ms", {READ: 999, SLOW_READ: 1}, [unshared, sharing]),
         ("One read in 1,000 is slow by its parameters", {SOMETIMES_WIDE_READ: 1},
          [unshared, sharing]),
         ("100 tenants, each with its own setting", {TENANT_READ: 1}, [sharing]),
