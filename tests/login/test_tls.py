@@ -111,6 +111,8 @@ def test_protocols_and_ciphers(eddypool, certificates):
 
 
 def test_dheparams(eddypool, tmp_path):
+    if "Kx=DH " not in run("openssl", "ciphers", "-v", "ALL").stdout:
+        pytest.skip("this build of OpenSSL has no DHE cipher suites")
     identity = tmp_path / "rsa.pem"
     run("openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=localhost",
         "-keyout", identity, "-out", identity)
