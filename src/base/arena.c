@@ -1,4 +1,5 @@
-#include <eddy/arena.h>
+#include "base/arena.h"
+
 #include <eddy/buffer.h>
 
 #include "base/memory.h"
@@ -30,16 +31,23 @@ struct eddy_arena {
     atomic_size_t size; /* metrics read it while a lane may have the arena */
     struct block *blocks;
     eddy_cleanup *cleanups;
-    alignas(ALIGNMENT) char first[FIRST_BLOCK];
+    size_t first_size;
+    alignas(ALIGNMENT) char first[];
 };
 
-eddy_arena *eddy_arena_new(void)
+eddy_arena *eddy__arena_new_sized(size_t size)
 {
-    eddy_arena *arena = eddy__alloc(sizeof(*arena));
+    eddy_arena *arena = eddy__alloc(sizeof(*arena) + size);
+    arena->first_size = size;
     arena->blocks = NULL;
     arena->cleanups = NULL;
     eddy_arena_reset(arena);
     return arena;
+}
+
+eddy_arena *eddy_arena_new(void)
+{
+    return eddy__arena_new_sized(FIRST_BLOCK);
 }
 
 void eddy_arena_reset(eddy_arena *arena)
@@ -56,9 +64,9 @@ void eddy_arena_reset(eddy_arena *arena)
         free(block);
     }
     arena->next_byte = arena->first;
-    arena->room = FIRST_BLOCK;
-    atomic_store_explicit(&arena->size, sizeof(*arena), memory_order_relaxed);
-    ASAN_POISON_MEMORY_REGION(arena->first, FIRST_BLOCK);
+    arena->room = arena->first_size;
+    atomic_store_explicit(&arena->size, sizeof(*arena) + arena->first_size, memory_order_relaxed);
+    ASAN_POISON_MEMORY_REGION(arena->first, arena->first_size);
 }
 
 void eddy_arena_free(eddy_arena *arena)
@@ -82,8 +90,9 @@ void *eddy_arena_alloc(eddy_arena *arena, size_t size)
     EDDY__ASSERT(size < SIZE_MAX / 2);
     size_t padded = (size + ALIGNMENT - 1) & ~(size_t)(ALIGNMENT - 1);
     if (padded > arena->room) {
-        /* A large request gets its own block, so that the present one is not wasted. */
-        if (padded > BLOCK / 4)
+        /* A large request gets its own block, so that the present one is not wasted. So does any
+         * in a small arena, which would hardly fill one. */
+        if (padded > BLOCK / 4 || arena->first_size < FIRST_BLOCK)
             return add_block(arena, size);
         arena->next_byte = add_block(arena, BLOCK);
         arena->room = BLOCK;

@@ -1,7 +1,12 @@
 #include "pgpool/supply/route.h"
 
+#include "base/arena.h"
 #include "pgpool/supply/host.h"
 #include "pgpool/supply/replica.h"
+
+enum {
+    USUAL_TEXT_SIZE = 128 /* of the names and queries that a route or a host keeps */
+};
 
 static const char *copy_text(eddy_arena *arena, const char *text)
 {
@@ -27,7 +32,8 @@ static eddy__endpoint endpoint_at(const eddy__database_options *options, size_t 
 static eddy__topology *topology_new(eddy__database *database, const eddy__database_options *options)
 {
     size_t count = options->host_count + options->replica_count;
-    eddy_arena *arena = eddy_arena_new();
+    eddy_arena *arena = eddy__arena_new_sized(sizeof(eddy__topology) +
+                                              count * (sizeof(eddy__host) + USUAL_TEXT_SIZE));
     eddy__topology *topology = eddy_arena_zalloc(arena, 1, sizeof(*topology));
     topology->arena = arena;
     topology->database = database;
@@ -76,7 +82,7 @@ eddy__route *eddy__route_new(eddy__database *database, const eddy__database_opti
     EDDY__ASSERT(options->host_count >= 1 && options->host_count <= EDDY__HOST_LIMIT);
     EDDY__ASSERT(options->replica_count <= EDDY__REPLICA_LIMIT);
 
-    eddy_arena *arena = eddy_arena_new();
+    eddy_arena *arena = eddy__arena_new_sized(sizeof(eddy__route) + USUAL_TEXT_SIZE);
     eddy__route *route = eddy_arena_zalloc(arena, 1, sizeof(*route));
     route->references = 1;
     route->arena = arena;
