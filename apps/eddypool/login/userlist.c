@@ -10,6 +10,12 @@ struct listed_user *userlist_find(const struct userlist *list, const char *name)
     return EDDY__TABLE_FIND(&list->by_name, eddy_slice_of(name), struct listed_user, by_name);
 }
 
+/* Loading has checked the rest of any secret that begins so. */
+static bool is_scram(const char *secret)
+{
+    return eddy_slice_starts(eddy_slice_of(secret), "SCRAM-SHA-256$");
+}
+
 /* Of two lines for one user, the later counts. */
 static void put_user(struct userlist *list, eddy_arena *arena, const char *name, char *secret)
 {
@@ -43,8 +49,7 @@ static eddy_status read_user(struct userlist *list, eddy_arena *arena, const str
         return lines_fail(lines, "a user name must have 1 to %d bytes", USER_NAME_LIMIT);
     if (strlen(secret.text) > SECRET_LIMIT)
         return lines_fail(lines, "the secret of \"%s\" is over %d bytes", name.text, SECRET_LIMIT);
-    if (eddy_slice_starts(eddy_slice_of(secret.text), "SCRAM-SHA-256$") &&
-        eddy__secret_kind_of(secret.text) != EDDY__SECRET_SCRAM)
+    if (is_scram(secret.text) && eddy__secret_kind_of(secret.text) != EDDY__SECRET_SCRAM)
         return lines_fail(lines, "the SCRAM secret of \"%s\" is damaged or cut short", name.text);
     put_user(list, arena, name.text, secret.text);
     return EDDY_OK;
@@ -86,7 +91,7 @@ bool userlist_prefers_scram(const struct userlist *list)
 {
     size_t count = 0;
     for (size_t i = 0; i < list->count; i++)
-        count += eddy__secret_kind_of(list->in_order[i]->secret) == EDDY__SECRET_SCRAM;
+        count += is_scram(list->in_order[i]->secret);
     return count > list->count / 2;
 }
 

@@ -20,12 +20,15 @@ static void unquote(char *text)
     bool inside = false;
     char *out = text;
     for (const char *in = text; *in != '\0'; in++) {
-        if (*in != '"')
-            *out++ = *in;
-        else if (inside && in[1] == '"')
+        if (*in != '"') {
+            size_t run = (size_t)(strchrnul(in, '"') - in);
+            out = (char *)memmove(out, in, run) + run;
+            in += run - 1;
+        } else if (inside && in[1] == '"') {
             *out++ = *in++;
-        else
+        } else {
             inside = !inside;
+        }
     }
     explicit_bzero(out, strlen(out));
 }
@@ -34,11 +37,17 @@ static bool take(struct words *words, enum form form, struct word *word)
 {
     eddy_slice rest = eddy_slice_trim(words->rest);
     size_t len = 0;
-    bool inside = false;
-    for (; len < rest.len && (inside || !ends_word(rest.data[len], form)); len++)
-        inside ^= rest.data[len] == '"';
-    words->unclosed |= inside;
-    if (len == 0 || inside)
+    for (; len < rest.len && !ends_word(rest.data[len], form); len++) {
+        if (rest.data[len] != '"')
+            continue;
+        const char *closing = memchr(rest.data + len + 1, '"', rest.len - len - 1);
+        if (closing == NULL) {
+            words->unclosed = true;
+            return false;
+        }
+        len = (size_t)(closing - rest.data);
+    }
+    if (len == 0)
         return false;
 
     char *text = eddy_arena_copy(words->arena, eddy_slice_first(rest, len));
