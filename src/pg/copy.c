@@ -87,24 +87,33 @@ static eddy_status send_queued(eddy__pg_call *call)
     return EDDY_OK;
 }
 
-static eddy_status flush_data(void *state)
+static eddy_status send_data(struct copy *copy, eddy_slice data)
 {
-    struct copy *copy = state;
     EDDY_TRY(eddy__pg_call_check_open(&copy->call));
-    if (copy->chunk.len > 0)
-        eddy__pg_put_message(&copy->call.client->out, 'd', eddy_buffer_slice(&copy->chunk));
+    if (data.len > 0)
+        eddy__pg_put_message(&copy->call.client->out, 'd', data);
     copy->chunk.len = 0;
     eddy_status status = send_queued(&copy->call);
     return status == EDDY_OK ? status : eddy__pg_call_end(&copy->call, status);
 }
 
+static eddy_status flush_data(void *state)
+{
+    struct copy *copy = state;
+    return send_data(copy, eddy_buffer_slice(&copy->chunk));
+}
+
+/* Small writes are gathered. A large one is a message as it is. */
 static eddy_status write_data(void *state, eddy_slice bytes)
 {
     struct copy *copy = state;
     while (bytes.len > 0) {
         eddy_slice part = eddy_slice_first(bytes, CHUNK - copy->chunk.len);
-        eddy_buffer_append(&copy->chunk, part);
         bytes = eddy_slice_skip(bytes, part.len);
+        if (copy->chunk.len == 0 && part.len >= CHUNK / 4)
+            EDDY_TRY(send_data(copy, part));
+        else
+            eddy_buffer_append(&copy->chunk, part);
         if (copy->chunk.len == CHUNK)
             EDDY_TRY(flush_data(copy));
     }

@@ -207,6 +207,25 @@ static void copy_is_all_or_nothing(eddy_pg *db)
     SAME(VALUE(db, "SELECT count(*) || ' ' || sum(n) FROM t"), "100001 5000050000");
 }
 
+static void copy_keeps_the_order_of_small_and_large_writes(eddy_pg *db)
+{
+    CREATE_TABLE(db);
+    eddy_buffer lines = {0};
+    for (int n = 1; n <= 100000; n++)
+        eddy_buffer_printf(&lines, "%d\n", n);
+    static const size_t sizes[] = {20000, 3, 30000, 150000, 16383, 1, 65536};
+    eddy_writer *writer = copy_into_t(db, "");
+    eddy_slice rest = eddy_buffer_slice(&lines);
+    for (size_t i = 0; rest.len > 0; i++) {
+        eddy_slice piece = eddy_slice_first(rest, sizes[i % (sizeof(sizes) / sizeof(*sizes))]);
+        OK(eddy_writer_write(writer, piece));
+        rest = eddy_slice_skip(rest, piece.len);
+    }
+    OK(eddy_writer_finish(writer));
+    eddy_buffer_free(&lines);
+    SAME(VALUE(db, "SELECT count(*) || ' ' || sum(n) FROM t"), "100000 5000050000");
+}
+
 int main(int argc, char **argv)
 {
     (void)argc;
@@ -220,6 +239,7 @@ int main(int argc, char **argv)
         SCENARIO(a_deadline_ends_the_transaction, .max_connections = 1),
         SCENARIO(rows_stream_and_can_be_dropped, .max_connections = 1),
         SCENARIO(streams_share_a_transaction, .max_connections = 1),
+        SCENARIO(copy_keeps_the_order_of_small_and_large_writes, .max_connections = 1),
         SCENARIO(copy_is_all_or_nothing, .max_connections = 2),
         {0},
     };
