@@ -91,6 +91,8 @@ static void cut_off(eddy__connection *connection, eddy_status why)
 
 static void destroy(eddy__connection *connection)
 {
+    if (connection->conn != NULL && connection->said_last)
+        eddy__conn_expect_no_input(connection->conn);
     if (connection->conn != NULL)
         eddy__conn_close(connection->conn);
     eddy__alarm_stop(&connection->alarm);
@@ -190,6 +192,9 @@ static void begin_request(eddy__connection *connection, eddy_slice *input, eddy_
     if (fault.status == 0) {
         *input = eddy_slice_skip(*input, connection->scan.len);
         connection->framing = eddy__framing_of(&request->head);
+        /* Behind a body, some clients still send a line break. */
+        connection->said_last =
+            !request->head.keep_alive && eddy__framing_is_done(&connection->framing);
     } else {
         connection->closing = true;
     }
@@ -245,6 +250,7 @@ static bool take_input(eddy__connection *connection, eddy_slice *input)
         return true;
     default: /* dropped, since a client may send all it has before it reads */
         *input = (eddy_slice){0};
+        connection->said_last = false;
         return true;
     }
 }

@@ -41,6 +41,7 @@ typedef struct {
     bool backlog;   /* that input has not been offered again yet */
     bool peer_done; /* the client sends no more */
     bool closing;   /* no request follows the present one */
+    bool said_last; /* and the client said so itself, and has sent nothing since */
     bool surplus;   /* over the limit, and kept only for a refusal or a health check */
 } eddy__connection;
 

@@ -162,11 +162,26 @@ static void release(void *arg)
         eddy_signal_free(life.signals[i]);
 }
 
+/* A lone loop accepts for itself, which saves waking a second thread for each client. */
+static void on_accepting_loop(eddy_service *service, eddy_callback run, void *arg)
+{
+    if (eddy_threads_count(service->threads) > 1)
+        run(arg);
+    else
+        eddy_loop_post(eddy_threads_loop(service->threads, 0), run, arg);
+}
+
+static void accept_public(void *arg)
+{
+    eddy_service *service = arg;
+    eddy__listener_start(service->public.listener, service->threads, eddy__http_accept, NULL);
+}
+
 static void open_for_business(eddy_service *service)
 {
     eddy__listener *listener = service->public.listener;
     service->phase = EDDY__SERVING;
-    eddy__listener_start(listener, service->threads, eddy__http_accept, NULL);
+    on_accepting_loop(service, accept_public, service);
     accept_admin(service);
     eddy__peers_serve(service);
     eddy_log(EDDY_LOG_INFO, "listening on %s://%s (THREADS=%u, %s)",
@@ -178,8 +193,9 @@ static void open_for_business(eddy_service *service)
 }
 
 /* Clients in the backlog would be reset by the close, so they are served too. */
-static void stop_accepting(eddy__port *port)
+static void stop_accepting(void *arg)
 {
+    eddy__port *port = arg;
     if (port->listener != NULL)
         eddy__listener_drain(port->listener);
     eddy__port_close(port);
@@ -195,7 +211,7 @@ static void shut_down(eddy_service *service, bool has_served)
 {
     if (has_served && service->phase == EDDY__STOPPING)
         life.failed |= eddy_task_sleep(service->settings.shutdown_delay) != EDDY_OK;
-    stop_accepting(&service->public);
+    on_accepting_loop(service, stop_accepting, &service->public);
     /* Otherwise it stays open, to report on the drain. */
     if (service->phase == EDDY__RETIRING)
         stop_accepting(&service->admin);

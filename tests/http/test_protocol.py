@@ -91,6 +91,14 @@ def test_nothing_after_connection_close_is_run(web):
     assert web.get("/count").json == before + 1
 
 
+@pytest.mark.parametrize("more", [b"", b"\r\n" * 100_000], ids=["alone", "with more behind it"])
+def test_the_reply_to_a_last_request_arrives_whole(web, more):
+    with web.connect() as connection:
+        connection.send(encode_request("GET", "/fill/3000000", None, {"Connection": "close"}) + more)
+        assert len(connection.read().body) == 3000000
+        assert connection.ends()
+
+
 def test_continue_is_sent_only_when_the_body_is_wanted(web):
     expecting = {"Expect": "100-continue", "Content-Length": 4}
     with web.connect() as connection:
