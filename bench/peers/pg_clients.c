@@ -29,7 +29,7 @@ static long setting(const char *name)
 }
 
 struct statement {
-    char name[32], text[512];
+    char name[32], text[8192];
 };
 
 static struct statement statement_for(const struct client *client, long turn)

@@ -10,6 +10,11 @@ PIPELINE = "\n".join([
            "SELECT abalance FROM pgbench_accounts WHERE aid = :aid;"],
     "\\endpipeline\n"])
 
+# As an ORM writes it for a wide table, or for several that it joins: about 4 KB.
+COLUMNS = ", ".join(f'"pgbench_accounts"."abalance" AS "account_field_{number}"'
+                    for number in range(75))
+WIDE_READ = f'SELECT {COLUMNS} FROM "pgbench_accounts" WHERE "aid" = $1'
+
 BULK_TABLES = """
 CREATE TABLE blobs (size int PRIMARY KEY, body text);
 ALTER TABLE blobs ALTER body SET STORAGE EXTERNAL;
@@ -32,6 +37,11 @@ def transactions(stage: Stage) -> dict[str, Contenders]:
                                             fit=lambda each: each.in_session_mode(100)),
         "Pipelines of 10 reads": stage.each(stage.pgbench,
                                             Workload("extended", scripts={PIPELINE: 1})),
+        "A statement of 4 KB": stage.each(stage.clients, SQL=WIDE_READ),
+        "The same, with FOR SHARE": stage.each(stage.clients, SQL=f"{WIDE_READ} FOR SHARE"),
+        "The same, with literals for parameters": stage.each(
+            stage.pgbench, Workload("simple", scripts={
+                f"\\set aid random(1, {ACCOUNTS})\n{WIDE_READ.replace('$1', ':aid')} FOR SHARE;": 1})),
         "Reads with TLS to clients": stage.each(stage.clients, PGSSLMODE="require",
                                                 fit=lambda each: each.given(**tls)),
         "Reads with TLS on both sides": stage.each(

@@ -63,10 +63,11 @@ static const char *step(const eddy__lexer *lexer, const char *at)
     return at + (katakana ? 1 : 2);
 }
 
-static const char *skip_class(const eddy__lexer *lexer, const char *at, unsigned class)
+static inline const char *skip_class(const eddy__lexer *lexer, const char *at, unsigned class)
 {
+    bool by_bytes = lexer->dialect.encoding < EDDY__ENCODING_DOUBLE_BYTE;
     while (is_at(lexer, at, class))
-        at = step(lexer, at);
+        at = by_bytes ? at + 1 : step(lexer, at);
     return at;
 }
 
@@ -76,7 +77,7 @@ static bool pair_at(const eddy__lexer *lexer, const char *at, const char pair[2]
 }
 
 /* Past white space and line comments. */
-static const char *skip_blank(const eddy__lexer *lexer, const char *at)
+static inline const char *skip_blank(const eddy__lexer *lexer, const char *at)
 {
     while (pair_at(lexer, at = skip_class(lexer, at, SPACE), "--"))
         while (at < lexer->end && *at != '\n' && *at != '\r')

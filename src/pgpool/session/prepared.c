@@ -7,6 +7,7 @@
  *
  * A Parse or Close may yet fail or be skipped. Messages before the next Sync share its fate and go
  * out at once; later ones that depend on it wait for its answer. */
+#include "pgpool/session/memo.h"
 #include "pgpool/session/state.h"
 
 enum {
@@ -72,7 +73,7 @@ static eddy__statement *new_statement(eddy__session *session, const eddy__pg_par
     const eddy__loan *loan = session->loan;
     eddy__settings *context = eddy__literals_context(session);
     eddy__effects effects =
-        eddy__effects_of(parse->sql, loan ? loan->backend->dialect : session->dialect);
+        eddy__memo_effects(parse->sql, loan ? loan->backend->dialect : session->dialect);
     eddy__statement *statement =
         eddy__statement_new(parse, effects, context, loan != NULL && loan->literals_moved);
     eddy__atom_release(context);

@@ -1,5 +1,6 @@
 #include "pgpool/share/sharing.h"
 
+#include "pgpool/session/memo.h"
 #include "pgpool/sql/reads.h"
 
 enum {
@@ -121,7 +122,10 @@ static eddy__fingerprint *fingerprint_of(eddy__sharing *sharing, const request_p
     if (!eddy__sql_opens_like_read(sql))
         return NULL;
     sharing->scratch.len = 0;
-    eddy__sql_put_fingerprint(&sharing->scratch, sql, (eddy__sql_dialect){0});
+    if (parts->parse.sql.data != NULL)
+        eddy__memo_put_fingerprint(&sharing->scratch, sql);
+    else
+        eddy__sql_put_fingerprint(&sharing->scratch, sql, (eddy__sql_dialect){0});
     if (statement != NULL)
         statement->fingerprint = eddy__atom_of(eddy_buffer_slice(&sharing->scratch));
     return eddy__fingerprint_of(sharing, eddy_buffer_slice(&sharing->scratch));

@@ -176,6 +176,15 @@ static bool has_prefix(eddy_slice name, const char *prefix)
     return eddy_slice_is_nocase(eddy_slice_first(name, strlen(prefix)), prefix);
 }
 
+/* The built-ins that do begin with pg_ or set_. */
+static bool may_change_session(const eddy__token *name)
+{
+    const char *text = name->text.data;
+    if (name->kind == EDDY__TOKEN_QUOTED_NAME && *text++ != '"')
+        return true;
+    return name->text.len >= strlen("pg_temp") && (text[2] == '_' || text[3] == '_');
+}
+
 /* Looks at one name, wherever it stands, for the built-ins that change a session. */
 static void scan_name(eddy__scanner *scanner, struct statement *statement, eddy__token token,
                       eddy__lexer behind)
@@ -189,7 +198,7 @@ static void scan_name(eddy__scanner *scanner, struct statement *statement, eddy_
         }
         name = (eddy_slice){name.data + 1, name.len - 2};
     }
-    if (name.len < 7 || (name.data[2] != '_' && name.data[3] != '_') || statement->kind == ROUTINE)
+    if (statement->kind == ROUTINE)
         return;
 
     if (eddy_slice_is_nocase(name, "set_config")) {
@@ -226,6 +235,13 @@ static bool says_temporary(const struct statement *statement, eddy__token token)
         if (eddy__token_is_word(statement->previous, leads[i]))
             return true;
     return false;
+}
+
+static bool may_be_keyword(const struct statement *statement, const eddy__token *name)
+{
+    size_t len = name->text.len;
+    return name->kind == EDDY__TOKEN_WORD &&
+           (statement->kind != QUERY || len == strlen("into") || len == strlen("temporary"));
 }
 
 static void scan_keyword(eddy__scanner *scanner, struct statement *statement, eddy__token token,
@@ -295,21 +311,28 @@ static bool reads_clock(eddy_slice literal)
     return false;
 }
 
-static void scan_token(eddy__scanner *scanner, struct statement *statement, eddy__token token,
-                       eddy__lexer behind)
+/* This runs for every token, and a copy of one that has just been written stalls the processor.
+ * So most are turned away by their length before any is made. */
+static void scan_token(eddy__scanner *scanner, struct statement *statement,
+                       const eddy__token *token, const eddy__lexer *behind)
 {
-    if (eddy__token_is_name(token)) {
-        scan_name(scanner, statement, token, behind);
-        scan_keyword(scanner, statement, token, behind);
-    } else if (token.kind == EDDY__TOKEN_STRING) {
+    if (eddy__token_is_name(*token)) {
+        if (may_change_session(token))
+            scan_name(scanner, statement, *token, *behind);
+        if (may_be_keyword(statement, token))
+            scan_keyword(scanner, statement, *token, *behind);
+    } else if (token->kind == EDDY__TOKEN_STRING) {
         if (statement->kind == DO)
-            scan_block(scanner, token, behind.dialect);
-        else if (reads_clock(token.text))
+            scan_block(scanner, *token, behind->dialect);
+        else if (reads_clock(token->text))
             scanner->effects.flags |= EDDY__SQL_READS_CLOCK;
     } else {
-        statement->parentheses += eddy__token_is_mark(token, '(') - eddy__token_is_mark(token, ')');
+        statement->parentheses +=
+            eddy__token_is_mark(*token, '(') - eddy__token_is_mark(*token, ')');
     }
-    statement->previous = token;
+    statement->previous.text.data = token->text.data;
+    statement->previous.kind = token->kind;
+    statement->previous.text.len = token->text.len;
 }
 
 static bool precedes_statement(eddy__token token)
@@ -336,21 +359,24 @@ static void scan_block(eddy__scanner *scanner, eddy__token string, eddy__sql_dia
             eddy__scan_set(scanner, lexer);
         else if (precedes_statement(statement.previous) && eddy__token_is_word(token, "reset"))
             eddy__scan_reset(scanner, lexer);
-        scan_token(scanner, &statement, token, lexer);
+        scan_token(scanner, &statement, &token, &lexer);
     }
     scanner->nesting--;
     eddy_buffer_free(&code);
 }
 
-/* Scans the statement that starts with `token`, and returns where its last token ends. */
-static const char *scan_statement(eddy__scanner *scanner, eddy__token token, eddy__lexer *lexer)
+/* Scans the statement that starts with `first`, and returns where its last token ends. */
+static const char *scan_statement(eddy__scanner *scanner, eddy__token first, eddy__lexer *lexer)
 {
-    struct statement statement = {.kind = scan_opening(scanner, token, *lexer)};
-    do {
-        scan_token(scanner, &statement, token, *lexer);
-        token = eddy__lexer_next(lexer);
-    } while (token.kind != EDDY__TOKEN_END && !(eddy__token_is_mark(token, ';') &&
-                                                statement.parentheses <= 0 && !statement.in_body));
+    struct statement statement = {.kind = scan_opening(scanner, first, *lexer)};
+    scan_token(scanner, &statement, &first, lexer);
+    for (;;) {
+        eddy__token token = eddy__lexer_next(lexer);
+        if (token.kind == EDDY__TOKEN_END ||
+            (eddy__token_is_mark(token, ';') && statement.parentheses <= 0 && !statement.in_body))
+            break;
+        scan_token(scanner, &statement, &token, lexer);
+    }
 
     if (statement.temporary && !statement.dropped_on_commit)
         scanner->effects.pins |= EDDY__PIN_TEMPORARY;
