@@ -58,6 +58,10 @@ void eddy__defer_to_end(eddy_loop *loop, eddy__deferred *deferred,
 void eddy__loop_hold(eddy_loop *loop);
 void eddy__loop_unhold(eddy_loop *loop);
 
+/* How much of a wait that ends in this pass may be the loop's own doing: a request leaves only at
+ * the end of its pass, and a reply is seen only at the start of the next. */
+eddy_duration eddy__loop_own_lag(const eddy_loop *loop);
+
 /* A message to a loop. It belongs to that loop from eddy__loop_send() until `deliver` is called. */
 typedef struct eddy__message {
     struct eddy__message *next;

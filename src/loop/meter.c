@@ -66,6 +66,8 @@ void eddy__meter_rest(eddy__meter *meter, eddy_instant now)
     if (start == 0)
         return;
     eddy_duration length = now - start;
+    meter->last_passes[1] = meter->last_passes[0];
+    meter->last_passes[0] = length;
     ADD(meter->passes, 1);
     ADD(meter->busy, length);
     SET(meter->delay, blend(GET(meter->delay), length, length));
@@ -76,6 +78,12 @@ void eddy__meter_rest(eddy__meter *meter, eddy_instant now)
     ADD(window->time_in[bucket_of(length)], length);
     if (length > GET(window->longest))
         SET(window->longest, length);
+}
+
+eddy_duration eddy__loop_own_lag(const eddy_loop *loop)
+{
+    const eddy__meter *meter = &loop->meter;
+    return meter->last_passes[0] + meter->last_passes[1] + (loop->now - GET(meter->busy_since));
 }
 
 /* Passes are weighed by their length, since that is the chance that an event arrives in one. */

@@ -22,6 +22,7 @@ typedef struct {
     _Atomic int64_t busy_since; /* 0 while asleep */
     _Atomic int64_t rested_at;
     _Atomic int64_t passes, busy, delay;
+    eddy_duration last_passes[2]; /* for its own thread */
     unsigned current;
     eddy__meter_window windows[2];
 } eddy__meter;

@@ -291,6 +291,25 @@ LOOP_TEST(blocking_shows_as_delay_and_fades)
     RUN_UNTIL(eddy_loop_delay(loop) < load.delay / 2);
 }
 
+static void note_lag(void *lag)
+{
+    *(eddy_duration *)lag = eddy__loop_own_lag(loop);
+}
+
+static void block_then_note_lag(void *lag)
+{
+    usleep(20000);
+    eddy_loop_immediate(loop, note_lag, lag);
+}
+
+LOOP_TEST(a_long_pass_is_the_next_ones_own_lag)
+{
+    eddy_duration lag = 0;
+    eddy_loop_immediate(loop, block_then_note_lag, &lag);
+    eddy_loop_run(loop);
+    assert_true(lag >= EDDY_MILLISECONDS(20));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -306,6 +325,7 @@ int main(void)
         WITH_LOOP(threads_send_in_order_and_clean_up),
         WITH_LOOP(failed_start_unwinds_the_set),
         WITH_LOOP(blocking_shows_as_delay_and_fades),
+        WITH_LOOP(a_long_pass_is_the_next_ones_own_lag),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -88,15 +88,15 @@ void eddy__fingerprint_forget_history(eddy__fingerprint *fingerprint)
     atomic_store_explicit(&fingerprint->credit, 0, memory_order_relaxed);
 }
 
-void eddy__fingerprint_ran(eddy__fingerprint *fingerprint, eddy_duration took, bool exact,
-                           size_t reply_size)
+void eddy__fingerprint_ran(const eddy__sharing *sharing, eddy__fingerprint *fingerprint,
+                           eddy_duration took, bool exact, size_t reply_size)
 {
     uint32_t credit = credit_of(fingerprint);
     if (reply_size > EDDY__SMALL_REPLY)
         credit = 0;
-    else if (took > QUICK)
+    else if (took > QUICK + eddy__sharing_lag(sharing)) /* a busy loop is not the server's fault */
         credit -= credit < CREDIT_NEEDED ? credit : CREDIT_NEEDED;
-    else
+    else if (took <= QUICK)
         credit += credit < CREDIT_LIMIT;
     atomic_store_explicit(&fingerprint->credit, credit, memory_order_relaxed);
     if (took > QUICK)

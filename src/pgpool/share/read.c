@@ -360,7 +360,7 @@ void eddy__read_end(eddy__session *session, bool answered)
     if (read == NULL)
         return;
     if (answered && !read->failed)
-        eddy__fingerprint_ran(read->fingerprint,
+        eddy__fingerprint_ran(read->sharing, read->fingerprint,
                               eddy__session_now(session) - read->started_at -
                                   session->loan->server->round_trip,
                               false, read->reply_size);

@@ -51,8 +51,8 @@ static void finish(eddy__carrier *carrier, eddy__seat *seat, eddy_slice reply)
     eddy__sharing_note_delay(carrier->sharing, now - started - seat->cost);
     /* Behind another request, the server was at work on this one without a pause. */
     if (!seat->failed && !carrier->stalled && seat->number == 0)
-        eddy__fingerprint_ran(seat->fingerprint, now - started, started == carrier->answered_at,
-                              reply.len);
+        eddy__fingerprint_ran(carrier->sharing, seat->fingerprint, now - started,
+                              started == carrier->answered_at, reply.len);
     carrier->answered_at = now;
     carrier->unwanted_since = 0;
     carrier->suspected = false;

@@ -81,7 +81,8 @@ typedef struct eddy__sharing {
     eddy_instant suspended_until;
     eddy_duration jitter; /* how late replies have lately come for no fault of their own */
     eddy_instant jitter_at;
-    eddy_instant wary_until; /* a shared read has lately been slow in earnest */
+    eddy_instant slow_at;    /* when a shared read was last slow in earnest */
+    eddy_instant wary_until; /* that keeps happening */
 } eddy__sharing;
 
 /* The reads that may travel together: those with the same settings and the same kind of server. */
@@ -153,6 +154,11 @@ static inline eddy_instant eddy__sharing_now(const eddy__sharing *sharing)
     return eddy_loop_now(eddy__sharing_loop(sharing));
 }
 
+static inline eddy_duration eddy__sharing_lag(const eddy__sharing *sharing)
+{
+    return eddy__loop_own_lag(eddy__sharing_loop(sharing));
+}
+
 /* read.c */
 
 /* Sends the read on a server of its own. If it keeps a seat meanwhile, that is a copy. */
@@ -186,8 +192,8 @@ static inline eddy__fingerprint *eddy__fingerprint_hold(eddy__fingerprint *finge
 
 bool eddy__fingerprint_is_quick(const eddy__fingerprint *fingerprint);
 /* Only a time that is `exact` can raise the cost: others include waiting for a processor. */
-void eddy__fingerprint_ran(eddy__fingerprint *fingerprint, eddy_duration took, bool exact,
-                           size_t reply_size);
+void eddy__fingerprint_ran(const eddy__sharing *sharing, eddy__fingerprint *fingerprint,
+                           eddy_duration took, bool exact, size_t reply_size);
 void eddy__fingerprint_forget_history(eddy__fingerprint *fingerprint);
 void eddy__fingerprint_wrote(eddy__sharing *sharing, eddy__fingerprint *fingerprint);
 

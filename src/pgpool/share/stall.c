@@ -8,6 +8,7 @@
  * load. So the margin follows how late such replies come, up to this, and forgets in a second. */
 #define JITTER_LIMIT EDDY_MILLISECONDS(8)
 #define JITTER_LIFE EDDY_SECONDS(1)
+#define SLOW_AGAIN_WITHIN EDDY_MILLISECONDS(250)
 /* Timers run before sockets are read, so a reply that looks late is given one more pass. */
 #define SECOND_LOOK EDDY_MICROSECONDS(200)
 #define CANCEL_AGAIN_AFTER EDDY_MILLISECONDS(50)
@@ -46,10 +47,21 @@ static eddy_duration jitter(const eddy__sharing *sharing)
     return eddy__sharing_now(sharing) - sharing->jitter_at < JITTER_LIFE ? sharing->jitter : 0;
 }
 
+/* A hiccup of the host delays several reads together, and counts as one. */
+static void note_slow_read(eddy__sharing *sharing, eddy_duration delay)
+{
+    eddy_instant now = eddy__sharing_now(sharing);
+    if (now - delay < sharing->slow_at)
+        return;
+    if (now - delay - sharing->slow_at < SLOW_AGAIN_WITHIN)
+        sharing->wary_until = now + JITTER_LIFE;
+    sharing->slow_at = now;
+}
+
 void eddy__sharing_note_delay(eddy__sharing *sharing, eddy_duration delay)
 {
-    if (delay > STALL_MARGIN + JITTER_LIMIT)
-        sharing->wary_until = eddy__sharing_now(sharing) + JITTER_LIFE;
+    if (delay - eddy__sharing_lag(sharing) > STALL_MARGIN + JITTER_LIMIT)
+        note_slow_read(sharing, delay);
     if (delay < STALL_MARGIN / 2 || delay > JITTER_LIMIT || delay < jitter(sharing) / 2)
         return;
     if (delay > jitter(sharing))
