@@ -14,6 +14,7 @@ PIPELINE = "\n".join([
 COLUMNS = ", ".join(f'"pgbench_accounts"."abalance" AS "account_field_{number}"'
                     for number in range(75))
 WIDE_READ = f'SELECT {COLUMNS} FROM "pgbench_accounts" WHERE "aid" = $1'
+WIDE_SCRIPT = f"\\set aid random(1, {ACCOUNTS})\n{WIDE_READ.replace('$1', ':aid')} FOR SHARE;\n"
 
 BULK_TABLES = """
 CREATE TABLE blobs (size int PRIMARY KEY, body text);
@@ -38,10 +39,9 @@ def transactions(stage: Stage) -> dict[str, Contenders]:
         "Pipelines of 10 reads": stage.each(stage.pgbench,
                                             Workload("extended", scripts={PIPELINE: 1})),
         "A statement of 4 KB": stage.each(stage.clients, SQL=WIDE_READ),
-        "The same, with FOR SHARE": stage.each(stage.clients, SQL=f"{WIDE_READ} FOR SHARE"),
-        "The same, with literals for parameters": stage.each(
-            stage.pgbench, Workload("simple", scripts={
-                f"\\set aid random(1, {ACCOUNTS})\n{WIDE_READ.replace('$1', ':aid')} FOR SHARE;": 1})),
+        "The same with FOR SHARE, so unshared": stage.each(stage.clients, SQL=f"{WIDE_READ} FOR SHARE"),
+        "That, as a simple query with literals": stage.each(
+            stage.pgbench, Workload("simple", scripts={WIDE_SCRIPT: 1})),
         "Reads with TLS to clients": stage.each(stage.clients, PGSSLMODE="require",
                                                 fit=lambda each: each.given(**tls)),
         "Reads with TLS on both sides": stage.each(

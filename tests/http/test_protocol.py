@@ -93,8 +93,9 @@ def test_nothing_after_connection_close_is_run(web):
 
 @pytest.mark.parametrize("more", [b"", b"\r\n" * 100_000], ids=["alone", "with more behind it"])
 def test_the_reply_to_a_last_request_arrives_whole(web, more):
+    request = encode_request("GET", "/fill/3000000", None, {"Connection": "close"})
     with web.connect() as connection:
-        connection.send(encode_request("GET", "/fill/3000000", None, {"Connection": "close"}) + more)
+        connection.send(request + more)
         assert len(connection.read().body) == 3000000
         assert connection.ends()
 
