@@ -36,7 +36,7 @@ def parse_arguments() -> argparse.Namespace:
                         "pooler that reads pgbouncer.ini, to be measured too")
     parser.add_argument("--quick", action="store_true", help="only the headline cases")
     parser.add_argument("--publish", action="store_true",
-                        help="also write what is measured into docs/performance.md and docs/images")
+                        help="also write what is measured into the manual in docs/")
     parser.add_argument("--only", default="", metavar="PATTERN",
                         help="only the cases whose title matches this regular expression")
     parser.add_argument("--seconds", type=int, default=1, help="of each run (default: 1)")

@@ -25,10 +25,12 @@ def with_ratios(table: Table, column: str) -> Table:
 
 
 def condense(table: Table, column: str) -> Figures:
-    """One column of a table as a row, followed by the ratios."""
+    """One column of a table as a row, followed by the ratios. Of a rate, more is better."""
     ours, peers = _costs(table, column)
+    sense = -1 if column.endswith("/s") else 1
     return peers | ours | {
-        f"{name.partition(', ')[2]} × {peer}" if len(ours) > 1 else f"× {peer}": peer_cost / cost
+        f"{name.partition(', ')[2]} × {peer}" if len(ours) > 1 else f"× {peer}":
+        (peer_cost / cost) ** sense
         for peer, peer_cost in peers.items() for name, cost in ours.items()}
 
 

@@ -123,7 +123,7 @@ def run(bench: Bench) -> None:
     start = partial(Service, bench, UPSTREAM_URLS=",".join(5 * [f"http://{HOST}:{upstream}/"]))
     # Each at its best pool size: postgres.js pipelines, and so gains from few connections.
     services = {"Node.js": start(["node", BASELINE / "main.js"], DB_POOL_MAX=2),
-                "TaskFlow": start([program("taskflow")], DB_POOL_MAX=10)}
+                "TaskFlow": start([program("taskflow")], DB_POOL_MAX=4)}
 
     # First, so that the peak of memory is its own.
     bench.compare(f"TaskFlow's export of {rows:,} rows",
@@ -131,4 +131,5 @@ def run(bench: Bench) -> None:
     tables = bench.survey("TaskFlow's routes", {
         case: contenders for case, contenders in routes(bench, services).items()
         if case in HEADLINES or not bench.quick})
+    bench.summary("TaskFlow's throughput", "requests/s", {case: tables[case] for case in HEADLINES})
     bench.chart("taskflow", CPU, {case: tables[case] for case in HEADLINES})
