@@ -39,7 +39,8 @@ def transactions(stage: Stage) -> dict[str, Contenders]:
         "Pipelines of 10 reads": stage.each(stage.pgbench,
                                             Workload("extended", scripts={PIPELINE: 1})),
         "A statement of 4 KB": stage.each(stage.clients, SQL=WIDE_READ),
-        "The same with FOR SHARE, so unshared": stage.each(stage.clients, SQL=f"{WIDE_READ} FOR SHARE"),
+        "The same with FOR SHARE, so unshared": stage.each(stage.clients,
+                                                           SQL=f"{WIDE_READ} FOR SHARE"),
         "That, as a simple query with literals": stage.each(
             stage.pgbench, Workload("simple", scripts={WIDE_SCRIPT: 1})),
         "Reads with TLS to clients": stage.each(stage.clients, PGSSLMODE="require",
