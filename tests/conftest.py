@@ -1,6 +1,8 @@
 """Fixtures for all tests. docs/testing.md describes them."""
 
+import os
 import resource
+import zlib
 from contextlib import ExitStack
 
 import pytest
@@ -20,6 +22,12 @@ LOGGED = pytest.StashKey[list]()
 def pytest_configure():
     _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+
+
+def pytest_collection_modifyitems(items):
+    half = os.environ.get("EDDY_HALF", "all")
+    if half != "all":
+        items[:] = [item for item in items if zlib.crc32(item.nodeid.encode()) % 2 == int(half)]
 
 
 def pytest_runtest_setup(item):
