@@ -16,7 +16,7 @@
 
 enum {
     DEFAULT_BACKLOG = 4096,
-    ACCEPTS_PER_PASS = 64,
+    DEFAULT_BATCH = 64,
     DRAIN_LIMIT = 65536,
 };
 
@@ -30,6 +30,7 @@ struct eddy__listener {
     eddy__socket_options options;
     bool inherited;
 
+    int batch;
     eddy_loop *loop;
     eddy_watch *watch;
     eddy__alarm back_off;
@@ -141,7 +142,8 @@ static void accept_some(eddy__listener *listener, int limit, bool even_if_paused
 static void on_readable(void *arg, unsigned events)
 {
     (void)events;
-    accept_some(arg, ACCEPTS_PER_PASS, false);
+    eddy__listener *listener = arg;
+    accept_some(listener, listener->batch, false);
 }
 
 void eddy__listener_drain(eddy__listener *listener)
@@ -274,6 +276,7 @@ static eddy__listener *listener_new(int fd, const eddy__address *address,
     listener->fd = fd;
     listener->address = *address;
     listener->options = options->socket;
+    listener->batch = options->batch > 0 ? options->batch : DEFAULT_BATCH;
     return listener;
 }
 

@@ -11,6 +11,7 @@ typedef struct eddy__listener eddy__listener;
 
 typedef struct {
     int backlog;                 /* default 4,096; the kernel caps it at somaxconn */
+    int batch;                   /* most connections accepted in one pass; default 64 */
     bool reuse_port;             /* lets another process listen on the same port */
     bool dual_stack;             /* an IPv6 socket takes IPv4 too */
     bool defer_accept;           /* TCP_DEFER_ACCEPT */

@@ -132,9 +132,13 @@ void eddy__port_close(eddy__port *port)
 
 static eddy_status open_port(eddy__port *port, const eddy__address *address, int inherited_fd)
 {
-    /* Keep-alive probes find a client that vanished while its request waits without a deadline. */
+    /* Keep-alive probes find a client that vanished while its request waits without a deadline.
+     * The batch is large so that an overloaded loop sheds new clients instead of leaving them in
+     * the backlog. */
     const eddy__listener_options options = {
-        .dual_stack = true, .socket = {.keepalive = true, .keepalive_idle = EDDY_SECONDS(120)}};
+        .batch = 1024,
+        .dual_stack = true,
+        .socket = {.keepalive = true, .keepalive_idle = EDDY_SECONDS(120)}};
     if (inherited_fd > 0)
         return eddy__listener_adopt(inherited_fd, &options, &port->listener);
     return eddy__listener_open(address, &options, &port->listener);
