@@ -130,13 +130,12 @@ void eddy__port_close(eddy__port *port)
     port->listener = NULL;
 }
 
-static eddy_status open_port(eddy__port *port, const eddy__address *address, int inherited_fd)
+static eddy_status open_port(eddy__port *port, const eddy__address *address, int inherited_fd,
+                             int batch)
 {
-    /* Keep-alive probes find a client that vanished while its request waits without a deadline.
-     * The batch is large so that an overloaded loop sheds new clients instead of leaving them in
-     * the backlog. */
+    /* Keep-alive probes find a client that vanished while its request waits without a deadline. */
     const eddy__listener_options options = {
-        .batch = 1024,
+        .batch = batch,
         .dual_stack = true,
         .socket = {.keepalive = true, .keepalive_idle = EDDY_SECONDS(120)}};
     if (inherited_fd > 0)
@@ -172,9 +171,11 @@ static int open_and_run(eddy_service *service)
         complain(eddy_last_error());
         return EXIT_MISCONFIGURED;
     }
-    if (open_port(&service->public, &settings->address, inherited->public_fd) != EDDY_OK ||
+    /* Large, so that an overloaded loop sheds new clients and does not leave them waiting. */
+    const int batch = 1024;
+    if (open_port(&service->public, &settings->address, inherited->public_fd, batch) != EDDY_OK ||
         (settings->has_admin &&
-         open_port(&service->admin, &settings->admin_address, inherited->admin_fd) != EDDY_OK)) {
+         open_port(&service->admin, &settings->admin_address, inherited->admin_fd, 0) != EDDY_OK)) {
         complain(eddy_last_error());
         return EXIT_FAILURE;
     }

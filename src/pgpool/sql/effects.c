@@ -237,6 +237,7 @@ static bool says_temporary(const struct statement *statement, eddy__token token)
     return false;
 }
 
+/* In a query, only INTO, TEMP and TEMPORARY matter. */
 static bool may_be_keyword(const struct statement *statement, const eddy__token *name)
 {
     size_t len = name->text.len;
