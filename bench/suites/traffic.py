@@ -67,6 +67,8 @@ def bulk_data(stage: Stage) -> dict[str, Contenders]:
 
 def run(bench: Bench) -> None:
     stage = Stage(bench, scale=20)  # a branch for each server, or they only wait for its lock
-    bench.survey("Transactions from 100 clients", transactions(stage))
+    tables = bench.survey("Transactions from 100 clients", transactions(stage))
+    bench.summary("Throughput of writes", "transactions/s",
+                  {case: table for case, table in tables.items() if case.startswith("pgbench")})
     if not bench.quick:
         bench.survey("Bulk data, with pkt_buf = 65536", bulk_data(stage))
