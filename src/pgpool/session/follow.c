@@ -171,7 +171,7 @@ eddy__progress eddy__follow_start(eddy__session *session, eddy_slice sql,
     eddy__loan *loan = session->loan;
     if (effects->action_count > 0) {
         if (restores_too_much(session, effects)) {
-            eddy__loan_refuse(loan, EDDY__REFUSE_RESETS);
+            eddy__loan_refuse(loan, EDDY__REFUSE_RESETS, NULL);
             return EDDY__REFUSED;
         }
         eddy__progress progress = eddy__prepared_alias(session, effects);
@@ -183,7 +183,7 @@ eddy__progress eddy__follow_start(eddy__session *session, eddy_slice sql,
         !eddy__server_pin(loan->server)) {
         if (eddy__pg_tracker_count(&loan->tracker) > 0)
             return EDDY__WAIT;
-        eddy__loan_refuse(loan, EDDY__REFUSE_PIN);
+        eddy__loan_refuse(loan, EDDY__REFUSE_PIN, NULL);
         return EDDY__REFUSED;
     }
 

@@ -56,7 +56,7 @@ void eddy__orphan_advance(eddy__session *session)
     } else if (tracker->unsynced) {
         /* A Sync alone would commit what the client never asked to commit. */
         if (!tracker->skipping)
-            eddy__loan_refuse(loan, EDDY__REFUSE_ORPHAN);
+            eddy__loan_refuse(loan, EDDY__REFUSE_ORPHAN, NULL);
         eddy__loan_sync(loan);
     } else if (tracker->transaction != 'I') {
         eddy__loan_errand_begins(session);

@@ -91,7 +91,7 @@ void eddy__prepared_add_unchecked(eddy__session *session, const eddy__pg_parse *
 
 static eddy__progress refuse(eddy__session *session, eddy__refusal_kind kind)
 {
-    eddy__loan_refuse(session->loan, kind);
+    eddy__loan_refuse(session->loan, kind, NULL);
     return EDDY__REFUSED;
 }
 
@@ -326,7 +326,7 @@ static eddy__progress provide_named(eddy__session *session, eddy__statement *sta
 /* Sees to it that the server has what the client calls `name`. `*number` stays 0 if the name can be
  * sent as it is. */
 static eddy__progress provide(eddy__session *session, eddy_slice name, eddy__statement *statement,
-                              uint32_t *number)
+                              bool describes, uint32_t *number)
 {
     *number = 0;
     if (!session->has_moved)
@@ -334,7 +334,8 @@ static eddy__progress provide(eddy__session *session, eddy_slice name, eddy__sta
     if (statement != NULL && statement->reshaped &&
         (name.len > 0 || session->loan->unnamed_changes == 0)) {
         statement->reshaped = false;
-        return refuse(session, EDDY__REFUSE_RESHAPED);
+        eddy__loan_refuse(session->loan, EDDY__REFUSE_RESHAPED, describes ? statement : NULL);
+        return EDDY__REFUSED;
     }
     eddy__progress progress =
         statement ? eddy__prepared_alias(session, &statement->effects) : EDDY__SENT;
@@ -354,7 +355,7 @@ eddy__progress eddy__prepared_bind(eddy__session *session, const eddy__pg_messag
     eddy__loan *loan = session->loan;
     eddy__statement *statement = eddy__prepared_find(session, bind->statement);
     uint32_t number;
-    eddy__progress progress = provide(session, bind->statement, statement, &number);
+    eddy__progress progress = provide(session, bind->statement, statement, false, &number);
     if (progress == EDDY__SENT)
         progress = eddy__follow_start(session, statement ? statement->sql : EDDY_LITERAL(""),
                                       statement ? &statement->effects : &unknown, bind);
@@ -377,7 +378,7 @@ eddy__progress eddy__prepared_describe(eddy__session *session, const eddy__pg_me
 {
     eddy__statement *statement = eddy__prepared_find(session, name);
     uint32_t number;
-    eddy__progress progress = provide(session, name, statement, &number);
+    eddy__progress progress = provide(session, name, statement, true, &number);
     if (progress != EDDY__SENT)
         return progress;
     if (number != 0) {

@@ -33,6 +33,15 @@ void eddy__loan_request_ended(void *arg, eddy__pg_request request, eddy__pg_outc
     eddy__statement_release(request.subject);
 }
 
+/* PostgreSQL has described the parameters by the time it finds that the columns have changed. */
+static void reply_parameter_types(eddy__session *session, const eddy__statement *statement)
+{
+    eddy_buffer message = {0};
+    eddy__pg_put_message(&message, 't', eddy__statement_parameter_types(statement));
+    eddy__session_reply(session, eddy_buffer_slice(&message));
+    eddy_buffer_free(&message);
+}
+
 static void reply_refusal(eddy__session *session, eddy__refusal_kind kind)
 {
     eddy_buffer error = {0};
@@ -95,6 +104,8 @@ static bool take_error(passage *run, const eddy__pg_message *message,
 
     hand_over(run);
     if (request->purpose == EDDY__FOR_REFUSAL && eddy_slice_is(error.sqlstate, "26000")) {
+        if (request->subject != NULL)
+            reply_parameter_types(session, request->subject);
         reply_refusal(session, request->number);
         return true;
     }

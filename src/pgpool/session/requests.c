@@ -61,7 +61,7 @@ void eddy__loan_flush(eddy__loan *loan)
     loan->tracker.unflushed = false;
 }
 
-void eddy__loan_refuse(eddy__loan *loan, eddy__refusal_kind kind)
+void eddy__loan_refuse(eddy__loan *loan, eddy__refusal_kind kind, eddy__statement *described)
 {
     /* No such statements exist. The names are for whoever reads the server's log. */
     static const char *const names[] = {
@@ -73,7 +73,7 @@ void eddy__loan_refuse(eddy__loan *loan, eddy__refusal_kind kind)
         [EDDY__REFUSE_ORPHAN] = "eddy:pool: the client has gone",
     };
     eddy__pg_put_describe(eddy__loan_output(loan), 'S', eddy_slice_of(names[kind]));
-    eddy__loan_track(loan, (eddy__pg_request){'D', EDDY__FOR_REFUSAL, true, kind, NULL});
+    eddy__loan_track(loan, (eddy__pg_request){'D', EDDY__FOR_REFUSAL, true, kind, described});
 }
 
 static void track_hidden(eddy__loan *loan, const char *types)

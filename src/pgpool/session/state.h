@@ -215,8 +215,9 @@ void eddy__loan_track(eddy__loan *loan, eddy__pg_request request);
 void eddy__loan_sync(eddy__loan *loan);
 void eddy__loan_flush(eddy__loan *loan);
 void eddy__loan_pay_closes(eddy__loan *loan);
-/* Makes the server fail here, as it would have, and the client get our error in place of its. */
-void eddy__loan_refuse(eddy__loan *loan, eddy__refusal_kind kind);
+/* Makes the server fail here, as it would have, and the client get our error in place of its. If
+ * the client asked to describe a statement, the parameters of `described` come before that. */
+void eddy__loan_refuse(eddy__loan *loan, eddy__refusal_kind kind, eddy__statement *described);
 /* Runs one statement unseen, between the client's messages. */
 void eddy__loan_run_hidden(eddy__loan *loan, eddy_slice sql);
 

@@ -112,17 +112,20 @@ void eddy__shape_add(eddy_buffer *shape, const eddy__pg_message *description)
     }
 }
 
+eddy_slice eddy__statement_parameter_types(const eddy__statement *statement)
+{
+    if (statement->shape == NULL)
+        return statement->types;
+    eddy_slice shape = eddy__atom_bytes(statement->shape);
+    return eddy_slice_first(shape, shape.len - columns_of(statement->shape).len);
+}
+
 void eddy__statement_put_parse(const eddy__statement *statement, eddy_buffer *out, eddy_slice name)
 {
-    eddy_slice types = statement->types;
-    if (statement->shape != NULL) {
-        types = eddy__atom_bytes(statement->shape);
-        types.len -= columns_of(statement->shape).len;
-    }
     size_t mark = eddy__pg_begin(out, 'P');
     eddy__pg_put_string(out, name);
     eddy__pg_put_string(out, statement->sql);
-    eddy_buffer_append(out, types);
+    eddy_buffer_append(out, eddy__statement_parameter_types(statement));
     eddy__pg_end(out, mark);
 }
 

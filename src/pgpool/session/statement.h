@@ -76,4 +76,7 @@ bool eddy__statement_can_reshape(const eddy__statement *statement);
 /* Takes the shape that a server has just given it. False if its client knows other columns. */
 bool eddy__statement_accept_shape(eddy__statement *statement, eddy__atom *shape);
 
+/* As a Parse and a ParameterDescription list them: the server's, once it has given them. */
+eddy_slice eddy__statement_parameter_types(const eddy__statement *statement);
+
 #endif
