@@ -157,6 +157,10 @@ class Play:
             while kinds:
                 item = client.read()
                 kinds = kinds.removeprefix(item.kind)
+                # A difference that docs/sessions.md lists: class 42 is an error of parsing again.
+                if (item.kind == "E" and item.fields["C"].startswith("42")
+                        and replies and replies[-1].startswith("t")):
+                    replies.pop()
                 if item.kind != "S":
                     replies.append(comparable(item))
         except (EOFError, TimeoutError) as error:
