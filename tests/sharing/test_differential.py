@@ -3,6 +3,7 @@ connections. Each client has rows of its own, so no answer depends on the order 
 
 import os
 import random
+import select
 from contextlib import ExitStack
 
 import pytest
@@ -57,7 +58,12 @@ class Saboteur:
         elif self.fault == "vanish":
             self.client.close()
         elif self.fault == "kill":
-            self.db.sql("SELECT pg_terminate_backend(%s)", [pid])
+            # The first may run a copy that the pool has given up, while the read waits elsewhere.
+            for _ in range(3):
+                self.db.sql("SELECT pg_terminate_backend(%s)", [pid])
+                if select.select([self.client.socket], [], [], 2)[0]:
+                    break
+                (pid, *_) = self.db.backends(LOCKED) or [pid]
             assert self.client.read_to_end().sqlstate == "57P01"
 
     def check(self):
